@@ -1,0 +1,149 @@
+// The arithmetic of 16 lanes on Armv8.0 NEON. proofs/neon.py models these instruction sequences.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "../backend.h"
+
+typedef struct {
+    int32x4_t v[4];
+} lanes;
+
+typedef struct {
+    uint8x16_t bytes;
+    int16x8_t words[2];
+} results;
+
+QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
+    lanes x;
+    QS_UNROLL
+    for (int i = 0; i < 4; i++) x.v[i] = vld1q_s32(from + 4 * i / width * step + 4 * i % width);
+    return x;
+}
+
+QS_INLINE lanes splat(int32_t value) {
+    const int32x4_t v = vdupq_n_s32(value);
+    return (lanes){{v, v, v, v}};
+}
+
+// ADD and MUL. gcc spells the signed intrinsics as C operators, whose overflow is undefined.
+QS_INLINE int32x4_t wrapping_add(int32x4_t a, int32x4_t b) {
+    return (int32x4_t)((uint32x4_t)a + (uint32x4_t)b);
+}
+QS_INLINE int32x4_t wrapping_mul(int32x4_t a, int32x4_t b) {
+    return (int32x4_t)((uint32x4_t)a * (uint32x4_t)b);
+}
+
+QS_INLINE lanes add(lanes a, lanes b) {
+    QS_UNROLL
+    for (int i = 0; i < 4; i++) a.v[i] = wrapping_add(a.v[i], b.v[i]);
+    return a;
+}
+
+// rint(f32(x) * k). FCVTNS saturates.
+QS_INLINE int32x4_t scale_f32(int32x4_t x, int32x4_t k) {
+    return vcvtnq_s32_f32(vmulq_f32(vcvtq_f32_s32(x), vreinterpretq_f32_s32(k)));
+}
+
+QS_INLINE int16x8_t saturate16(int32x4_t a, int32x4_t b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
+
+// ---- The general form ----
+
+// away(v, n) = up(v - 1, n) where v < 0 and n > 0, that is, where v & -n is negative.
+QS_INLINE int32x4_t shift_away(int32x4_t v, int32x4_t minus_n) {
+    return vrshlq_s32(vqaddq_s32(v, vshrq_n_s32(vandq_s32(v, minus_n), 31)), minus_n);
+}
+
+// up(x * m, 31 + s) + z, saturated only at the end, since z may bring a huge product back into range
+QS_INLINE int32x4_t scale_single(int32x4_t x, int32x4_t m, int32x4_t s, int32x4_t z) {
+    const int32x4_t by = vsubq_s32(vdupq_n_s32(-31), s);
+    const int64x2_t low =
+        vrshlq_s64(vmull_s32(vget_low_s32(x), vget_low_s32(m)), vmovl_s32(vget_low_s32(by)));
+    const int64x2_t high = vrshlq_s64(vmull_high_s32(x, m), vmovl_high_s32(by));
+    return vqmovn_high_s64(vqmovn_s64(vaddw_s32(low, vget_low_s32(z))), vaddw_high_s32(high, z));
+}
+
+// The result before the clamp, saturated to int32
+QS_INLINE int32x4_t scale_general(qs_rule rule, int32x4_t x, int32x4_t m, int32x4_t s, int32x4_t z) {
+    if (rule == QS_F32) return vqaddq_s32(scale_f32(x, m), z);
+    if (rule == QS_SINGLE) return scale_single(x, m, s, z);
+    const int32x4_t by = vnegq_s32(s), zero = vdupq_n_s32(0);
+    if (rule == QS_FLOOR) return vshlq_s32(wrapping_mul(x, m), by);
+    if (rule == QS_AWAY) return shift_away(wrapping_mul(x, m), by);
+    const int32x4_t h = vqrdmulhq_s32(vshlq_s32(x, vmaxq_s32(by, zero)), m), right = vminq_s32(by, zero);
+    return vqaddq_s32(rule == QS_DOUBLE ? shift_away(h, right) : vrshlq_s32(h, right), z);
+}
+
+QS_INLINE results finish_general(qs_rule rule, const qs_stage *stage, lanes x, lanes m, lanes s) {
+    const int16x8_t low = vdupq_n_s16((int16_t)stage->low), high = vdupq_n_s16((int16_t)stage->high);
+    QS_UNROLL
+    for (int i = 0; i < 4; i++)
+        x.v[i] = scale_general(rule, x.v[i], m.v[i], s.v[i], vdupq_n_s32(stage->zero_point));
+    const int16x8_t a = vminq_s16(vmaxq_s16(saturate16(x.v[0], x.v[1]), low), high);
+    const int16x8_t b = vminq_s16(vmaxq_s16(saturate16(x.v[2], x.v[3]), low), high);
+    return (results){vuzp1q_u8((uint8x16_t)a, (uint8x16_t)b), {a, b}};
+}
+
+// ---- The quick form ----
+// The high half of SQSHL(v, 16 - n) is sat16(v >> n), so one UZP2 narrows eight lanes at any shift, per
+// channel too. Fixed point keeps one fraction bit there, for the last narrowing to round:
+//   up(v, s) + z = up((v >> (s - 1)) + 2z, 1)
+
+QS_INLINE bool keeps_fraction(qs_rule rule) { return rule != QS_FLOOR && rule != QS_F32; }
+
+QS_INLINE int32x4_t scale_quick(qs_rule rule, int32x4_t x, int32x4_t m, int32x4_t s) {
+    if (rule == QS_F32) return scale_f32(x, m);
+    int32x4_t v = rule == QS_FLOOR    ? wrapping_mul(x, m)
+                  : rule == QS_SINGLE ? vqdmulhq_s32(x, m)
+                                      : vqrdmulhq_s32(x, m);
+    if (rule == QS_DOUBLE) v = vsraq_n_s32(v, v, 31);
+    return vqshlq_s32(v, vsubq_s32(vdupq_n_s32(16 + keeps_fraction(rule)), s));
+}
+
+QS_INLINE int16x8_t narrow_quick(qs_rule rule, int32x4_t a, int32x4_t b, int32_t z) {
+    const int16x8_t v = rule == QS_F32 ? saturate16(a, b) : vuzp2q_s16((int16x8_t)a, (int16x8_t)b);
+    return rule == QS_FLOOR ? v : vqaddq_s16(v, vdupq_n_s16((int16_t)(keeps_fraction(rule) ? 2 * z : z)));
+}
+
+QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, lanes m, lanes s) {
+    QS_UNROLL
+    for (int i = 0; i < 4; i++) x.v[i] = scale_quick(form.rule, x.v[i], m.v[i], s.v[i]);
+    const int16x8_t a = narrow_quick(form.rule, x.v[0], x.v[1], stage->zero_point);
+    const int16x8_t b = narrow_quick(form.rule, x.v[2], x.v[3], stage->zero_point);
+    if (form.dtype == QS_INT8) {
+        int8x16_t y = keeps_fraction(form.rule) ? vqrshrn_high_n_s16(vqrshrn_n_s16(a, 1), b, 1)
+                                                : vqmovn_high_s16(vqmovn_s16(a), b);
+        if (form.clamped)
+            y = vminq_s8(vmaxq_s8(y, vdupq_n_s8((int8_t)stage->low)), vdupq_n_s8((int8_t)stage->high));
+        return (results){.bytes = (uint8x16_t)y};
+    }
+    uint8x16_t y = keeps_fraction(form.rule) ? vqrshrun_high_n_s16(vqrshrun_n_s16(a, 1), b, 1)
+                                             : vqmovun_high_s16(vqmovun_s16(a), b);
+    if (form.clamped)
+        y = vminq_u8(vmaxq_u8(y, vdupq_n_u8((uint8_t)stage->low)), vdupq_n_u8((uint8_t)stage->high));
+    return (results){.bytes = y};
+}
+
+QS_INLINE results finish(qs_form form, const qs_stage *stage, lanes x, lanes m, lanes s) {
+    return form.quick ? finish_quick(form, stage, x, m, s) : finish_general(form.rule, stage, x, m, s);
+}
+
+// Writes `size` bytes of v, 16, 8 or 4, to each of 16 / size rows.
+QS_INLINE void store_bytes(char *to, ptrdiff_t step, int size, uint8x16_t v) {
+    if (size == 16) vst1q_u8((uint8_t *)to, v);
+    QS_UNROLL
+    for (int row = 0; row < 16 / size; row++) {
+        if (size == 8) memcpy(to + row * step, &(uint64_t){((uint64x2_t)v)[row]}, 8);
+        if (size == 4) memcpy(to + row * step, &(uint32_t){((uint32x4_t)v)[row]}, 4);
+    }
+}
+
+QS_INLINE void store(qs_dtype dtype, char *to, ptrdiff_t step, int width, results y) {
+    if (dtype == QS_INT16) {
+        const int size = (int)min(2 * width, 16);
+        store_bytes(to, 2 * step, size, (uint8x16_t)y.words[0]);
+        store_bytes(to + 2 * (8 / width * step + 8 % width), 2 * step, size, (uint8x16_t)y.words[1]);
+    } else {
+        store_bytes(to, step, width, y.bytes);
+    }
+}
