@@ -1,0 +1,22 @@
+"""The kernels that this CPU can run."""
+
+from itertools import count, takewhile
+from typing import Any
+
+from . import _values as values
+from ._native import ffi, lib
+
+NATIVE: dict[str, Any] = {
+    ffi.string(lib.qs_backend_name(backend)).decode(): backend
+    for backend in takewhile(bool, map(lib.qs_backend_at, count()))
+}
+BEST = next(iter(NATIVE))
+
+
+def backends() -> tuple[str, ...]:
+    """The back ends that this CPU can run, best first. All give the same bytes."""
+    return tuple(NATIVE)
+
+
+def choose_backend(name: str | None) -> str:
+    return BEST if name is None else values.choice("backend, on this CPU,", name, NATIVE)

@@ -1,0 +1,26 @@
+"""The base of stages and layers."""
+
+from typing import Any
+
+
+class Immutable:
+    """Cannot be changed, and pickles as its constructor's arguments, so a pickle outlives any packed form."""
+
+    def _set(self, **attributes: object) -> None:
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
+
+    def _arguments(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable; build a new one to change {name}")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._arguments()
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        type(self).__init__(self, **arguments)

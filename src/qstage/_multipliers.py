@@ -1,0 +1,29 @@
+"""From a real scale to a fixed-point multiplier."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _values as values
+from ._values import Array
+
+# The left shift is at most 30, and the largest fraction must not round up to 1.
+_TOO_LARGE = 2.0**30 - 0.25
+
+
+def split_scales(name: str, k: Array) -> tuple[Array, Array]:
+    """k = m / 2^(31 + s), with m in [2^30, 2^31) and ties away from zero; (0, 0) where s would pass 31."""
+    values.refuse_any(name, k, k >= _TOO_LARGE, "under 2^30 for a fixed-point multiplier", "channel")
+    fraction, exponent = np.frexp(k)
+    # Every step is exact, so the caller's rounding mode plays no part.
+    m = (np.ldexp(fraction, 32).astype(np.int64) + 1) >> 1
+    carry = m >> 31
+    m, s = m >> carry, -exponent - carry
+    return np.where(s > 31, 0, m).astype(np.int32), np.where(s > 31, 0, s).astype(np.int32)
+
+
+def quantize_multiplier(scale: ArrayLike) -> tuple[Any, Any]:
+    """The `(multiplier, right_shift)` of a real scale: ints for a number, int32 arrays for an array."""
+    multiplier, right_shift = split_scales("scale", values.scales("scale", scale))
+    return (multiplier, right_shift) if multiplier.ndim else (int(multiplier), int(right_shift))

@@ -1,0 +1,157 @@
+"""configure, run and requantize: binding arrays to the kernels."""
+
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._backends import NATIVE, choose_backend
+from ._errors import ValidationError
+from ._memory import address
+from ._native import ffi, lib
+from ._stages import Stage
+from ._threads import check_threads, is_one_part, run_in_parts
+from ._validate import TensorInfo, check, check_channels, check_output
+from ._values import Array, as_int32, refusal
+
+_buffer = ffi.from_buffer
+_BYTES = ffi.typeof("char[]")
+
+
+def _walk(acc: Array, out: Array, channel_axis: int) -> dict[str, Any]:
+    """The fields of a qs_job that give the order of the elements: that of `out` in memory."""
+    axes: list[list[int]] = []
+    channels = repeat = inside = 1
+    for axis in sorted(range(acc.ndim), key=lambda axis: abs(out.strides[axis])):
+        size = acc.shape[axis]
+        if size == 1:
+            continue
+        if axis == channel_axis:
+            channels, repeat = size, inside
+        inside *= size
+        steps = [acc.strides[axis] // acc.itemsize, out.strides[axis] // out.itemsize]
+        if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
+            axes[-1][0] *= size  # it continues the axis inside it
+        else:
+            axes.append([size, *steps])
+    axes += [[1, 1, 1]] * (2 - len(axes))
+    return {"axes": ffi.new("qs_axis[]", axes), "rank": len(axes), "channels": channels, "repeat": repeat}
+
+
+class _Job:
+    """A qs_job, and all the memory that it points to."""
+
+    def __init__(self, acc: Array, bias: Array | None, out: Array, stage: Stage, axis: int, backend: str):
+        fields = _walk(acc, out, axis)
+        fields.update(backend=NATIVE[backend], stage=stage._native, acc=address(acc), out=address(out))
+        if bias is not None:
+            fields.update(bias=address(bias), bias_step=bias.strides[0] // bias.itemsize if bias.ndim else 0)
+        self.owned = (acc, bias, out, stage, fields)
+        self.native = ffi.new("qs_job *", fields)
+
+    def run(self, begin: int, end: int) -> None:
+        lib.qs_requantize(self.native, begin, end)
+
+
+class Plan:
+    """Arrays bound to a stage by `configure`."""
+
+    __module__ = "qstage"
+    __slots__ = ("__weakref__", "_backend", "_job", "_out", "_run")
+
+    def __init__(
+        self,
+        acc: Array,
+        bias: Array | None,
+        out: Array | None,
+        stage: Stage,
+        axis: int,
+        threads: int,
+        backend: str | None,
+    ) -> None:
+        axis = check(acc, bias, out, stage, axis)
+        for name, tensor in (("acc", acc), ("bias", bias), ("out", out)):
+            if isinstance(tensor, TensorInfo):
+                raise ValidationError(
+                    f"{name} is a TensorInfo, which has no memory; it must be a NumPy array"
+                )
+        threads, self._backend = check_threads(threads), choose_backend(backend)
+        self._out = np.empty(acc.shape, stage.dtype) if out is None else out
+        self._job = _Job(acc, bias, self._out, stage, axis, self._backend)
+        if is_one_part(acc.size, threads):
+            self._run = partial(lib.qs_requantize, self._job.native, 0, acc.size)
+        else:
+            self._run = partial(run_in_parts, self._job.run, acc.size, acc.size, threads)
+
+    @property
+    def out(self) -> Array:
+        """The array that `run` writes."""
+        return self._out
+
+    @property
+    def backend(self) -> str:
+        """The name of the kernels in use."""
+        return self._backend
+
+    def run(self) -> Array:
+        """Requantizes what `acc` and `bias` hold now, and returns `out`."""
+        self._run()
+        return self._out
+
+    def __repr__(self) -> str:
+        return f"<qstage.Plan to {self._out.dtype} {self._out.shape} on {self._backend}>"
+
+
+def configure(
+    acc: Array,
+    bias: Array | None,
+    out: Array | None,
+    stage: Stage,
+    *,
+    axis: int = -1,
+    threads: int = 1,
+    backend: str | None = None,
+) -> Plan:
+    """Binds native int32 arrays of any strides, and keeps them alive. `out=None` allocates the output."""
+    return Plan(acc, bias, out, stage, axis, threads, backend)
+
+
+def run(plan: Plan) -> Array:
+    """The same as `plan.run()`."""
+    if not isinstance(plan, Plan):
+        raise refusal("plan", plan, "the Plan that configure returns")
+    return plan.run()
+
+
+def requantize(
+    acc: ArrayLike,
+    stage: Stage,
+    bias: ArrayLike | None = None,
+    *,
+    axis: int = -1,
+    out: Array | None = None,
+    threads: int = 1,
+    backend: str | None = None,
+) -> Array:
+    """Applies the stage to `acc + bias`. They may be any integers that fit int32, in any container."""
+    x = as_int32("acc", acc)
+    b = None if bias is None else as_int32("bias", bias)
+    shape, size = x.shape, x.size
+    axis = check_channels(shape, b, stage, axis)
+    threads, backend = check_threads(threads), choose_backend(backend)
+    if out is None:
+        out = np.empty(shape, stage.dtype)
+    else:
+        check_output(out, shape, stage.dtype, acc=acc, bias=bias)
+    if shape and is_one_part(size, threads) and type(out) is np.ndarray:
+        try:
+            pointers = _buffer(_BYTES, x), ffi.NULL if b is None else _buffer(_BYTES, b), _buffer(_BYTES, out)
+        except ValueError:  # not contiguous
+            pass
+        else:
+            repeat = prod(shape[axis + 1 :])
+            lib.qs_requantize_contiguous(NATIVE[backend], stage._native, *pointers, size, shape[axis], repeat)
+            return out
+    return Plan(x, b, out, stage, axis, threads, backend).run()

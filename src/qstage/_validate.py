@@ -1,0 +1,103 @@
+"""The one checker behind validate, configure and requantize."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _values as values
+from ._errors import ValidationError
+from ._memory import check_output_matches, check_writable
+from ._stages import Stage, check_stage, check_stage_channels
+from ._values import INT32, Array
+
+
+@dataclass(frozen=True, init=False)
+class TensorInfo:
+    """A tensor's description, without memory. The shape is in NumPy order."""
+
+    __module__ = "qstage"
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike) -> None:
+        sizes = values.integers("shape", shape, 0, 2**63 - 1, "axis")
+        if sizes.ndim > 1:
+            raise values.refusal("shape", shape, "a sequence of sizes")
+        object.__setattr__(self, "shape", tuple(map(int, sizes.flat)))
+        object.__setattr__(self, "dtype", values.any_dtype(dtype))
+
+
+@dataclass(frozen=True)
+class Status:
+    """True if the combination is valid. If not, `message` says why."""
+
+    __module__ = "qstage"
+    message: str = ""
+
+    def __bool__(self) -> bool:
+        return not self.message
+
+
+Tensor = Array | TensorInfo
+
+
+def _check_tensor(name: str, tensor: object) -> None:
+    if type(tensor) is not np.ndarray and not isinstance(tensor, TensorInfo):
+        values.refuse_masked(name, tensor)
+        if not isinstance(tensor, np.ndarray):
+            raise ValidationError(f"{name} is a {type(tensor).__name__}; it must be a NumPy array")
+
+
+def _check_input(name: str, tensor: Tensor) -> None:
+    _check_tensor(name, tensor)
+    if tensor.dtype != INT32:
+        hint = " (requantize converts other integers)" if tensor.dtype.kind in "iu" else ""
+        raise ValidationError(f"{name} has dtype {tensor.dtype}; it must be native int32{hint}")
+    if isinstance(tensor, np.ndarray) and not tensor.flags.aligned:
+        raise ValidationError(f"{name} is unaligned; it must be aligned for int32 (requantize copies it)")
+
+
+def check_channels(shape: tuple[int, ...], bias: Tensor | None, stage: Stage, axis: int) -> int:
+    """Returns the channel axis, counted from the front. A 0-d tensor has one channel."""
+    shape = shape or (1,)
+    rank = len(shape)
+    if type(axis) is not int or not -rank <= axis < rank:
+        axis = values.integer(f"axis for acc of shape {shape}", axis, -rank, rank - 1)
+    channels = shape[axis]
+    if bias is not None and (bias.shape or (1,)) != (channels,):
+        raise ValidationError(
+            f"bias has shape {bias.shape}; it must be ({channels},), one for each channel on axis {axis} of {shape}"
+        )
+    if check_stage(stage)._channels != 1 and stage._channels != channels:
+        check_stage_channels(stage, channels, f"on axis {axis} of {shape}")
+    return axis % rank
+
+
+def check_output(out: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any], **inputs: object) -> None:
+    _check_tensor("out", out)
+    check_output_matches(out, shape, dtype)
+    if isinstance(out, np.ndarray):
+        check_writable(out, **inputs)
+
+
+def check(acc: Tensor, bias: Tensor | None, out: Tensor | None, stage: Stage, axis: int) -> int:
+    """Raises for a bad combination. Returns the channel axis, counted from the front."""
+    _check_input("acc", acc)
+    if bias is not None:
+        _check_input("bias", bias)
+    axis = check_channels(acc.shape, bias, stage, axis)
+    if out is not None:
+        check_output(out, acc.shape, stage.dtype, acc=acc, bias=bias)
+    return axis
+
+
+def validate(acc: Tensor, bias: Tensor | None, out: Tensor | None, stage: Stage, *, axis: int = -1) -> Status:
+    """Says whether `configure` would take these arrays, or arrays like these descriptions."""
+    try:
+        check(acc, bias, out, stage, axis)
+    except ValidationError as error:
+        return Status(str(error))
+    return Status()

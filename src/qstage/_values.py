@@ -1,0 +1,140 @@
+"""Turns arguments, as users hold them, into clean numbers and arrays, or refuses them."""
+
+import reprlib
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._errors import ValidationError
+
+Array = NDArray[Any]
+INT32 = np.dtype(np.int32)
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+LIMITS = {np.dtype(np.uint8): (0, 255), np.dtype(np.int8): (-128, 127), np.dtype(np.int16): (-32768, 32767)}
+
+
+def refusal(name: str, value: object, must: str) -> ValidationError:
+    return ValidationError(f"{name} is {reprlib.repr(value)}; it must be {must}")
+
+
+def refuse_masked(name: str, value: object) -> None:
+    if isinstance(value, np.ma.MaskedArray):
+        raise ValidationError(f"{name} is a masked array; it must be a plain one, such as {name}.filled(0)")
+
+
+def as_array(name: str, value: object) -> Array:
+    if type(value) is np.ndarray:
+        return value
+    refuse_masked(name, value)
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:  # ragged lists, tensors on a GPU or with gradients
+        raise ValidationError(f"{name} cannot be read as an array: {error}") from error
+
+
+def refuse_any(name: str, values: Array, wrong: Array, must: str, unit: str) -> None:
+    if wrong.any():
+        index = np.unravel_index(wrong.argmax(), wrong.shape)
+        where = f" at {unit} {', '.join(map(str, index))}" if values.size > 1 else ""
+        raise ValidationError(f"{name} is {values[index]}{where}; it must be {must}")
+
+
+def integers(name: str, value: object, low: int, high: int, unit: str = "channel") -> Array:
+    """An array of any integer type, with every value in low..high."""
+    array = as_array(name, value)
+    if array.size == 0 and isinstance(value, list | tuple | range):
+        return array.astype(INT32)  # NumPy calls an empty list float
+    huge_ints = array.dtype == object and all(isinstance(item, int | np.integer) for item in array.flat)
+    if array.dtype.kind not in "iu" and not huge_ints:
+        if array.ndim == 0:
+            raise refusal(name, value, f"an integer, not {type(array.item()).__name__}")
+        raise ValidationError(f"{name} has dtype {array.dtype}; it must hold integers")
+    if array.size and not low <= int(array.min()) <= int(array.max()) <= high:
+        bounds = "within int32" if (low, high) == (INT32_MIN, INT32_MAX) else f"in {low}..{high}"
+        refuse_any(name, array, np.asarray((array < low) | (array > high)), bounds, unit)
+    return array
+
+
+def integer(name: str, value: object, low: int = INT32_MIN, high: int = INT32_MAX) -> int:
+    if type(value) is int and low <= value <= high:
+        return value
+    array = integers(name, value, low, high)
+    if array.size != 1:
+        raise ValidationError(f"{name} has shape {array.shape}; it must be one integer")
+    return int(array.item())
+
+
+def as_int32(name: str, value: object) -> Array:
+    """A native, aligned int32 array: `value` itself if it is one."""
+    if type(value) is np.ndarray and value.dtype == INT32 and value.flags.aligned:
+        return value
+    return np.require(integers(name, value, INT32_MIN, INT32_MAX, "index"), INT32, "A")
+
+
+def reals(name: str, value: object) -> Array:
+    array = as_array(name, value)
+    if array.dtype.kind not in "iuf":
+        raise refusal(name, value, "a real number or an array of them")
+    return array.astype(np.float64)
+
+
+def scales(name: str, value: object, *, positive: bool = False) -> Array:
+    array = reals(name, value)
+    valid = np.isfinite(array) & (array > 0 if positive else array >= 0)
+    refuse_any(name, array, np.asarray(~valid), f"finite and {'>' if positive else '>='} 0", "channel")
+    return array
+
+
+def per_channel(name: str, array: Array) -> Array:
+    """The array as 0-d if it has one value, and else as 1-d."""
+    if array.size == 1:
+        return array.reshape(())
+    if array.ndim != 1:
+        raise ValidationError(
+            f"{name} has shape {array.shape}; it must be a number, or 1-d with one per channel"
+        )
+    return array
+
+
+def common_length(**arrays: Array) -> int:
+    """The number of channels of these per-channel arrays; 1 if all are numbers."""
+    lengths = {name: array.size for name, array in arrays.items() if array.ndim}
+    if len(set(lengths.values())) > 1:
+        listed = " and ".join(f"{name} has {length} values" for name, length in lengths.items())
+        raise ValidationError(f"{listed}; per-channel parameters must be equally long")
+    return next(iter(lengths.values()), 1)
+
+
+def pair(name: str, value: Any, must: str) -> tuple[Any, Any]:
+    if not isinstance(value, str | bytes | set | frozenset | dict):
+        try:
+            first, second = value
+            return first, second
+        except (TypeError, ValueError):
+            pass
+    raise refusal(name, value, must)
+
+
+def choice(name: str, value: object, known: Collection[str]) -> str:
+    """The known name that `value` spells, in any letter case."""
+    for candidate in known:
+        if isinstance(value, str) and value.strip().lower() == candidate.lower():
+            return candidate
+    raise refusal(name, value, f"one of {', '.join(known)}")
+
+
+def any_dtype(value: DTypeLike, must: str = "a NumPy dtype") -> np.dtype[Any]:
+    try:
+        return np.dtype(value)
+    except (TypeError, ValueError, SyntaxError):
+        raise refusal("dtype", value, must) from None
+
+
+def output_dtype(value: DTypeLike) -> np.dtype[Any]:
+    must = "uint8, int8 or int16"
+    dtype = any_dtype(value, must)
+    if dtype not in LIMITS:
+        raise refusal("dtype", str(dtype), must)
+    return np.dtype(dtype.name)

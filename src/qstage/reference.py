@@ -1,0 +1,77 @@
+"""The arithmetic in plain NumPy: the specification that the kernels are tested against."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._rounding_mode import round_to_nearest
+from ._stages import FixedPointScale, FloatScale, IntegerScale, Stage
+from ._validate import check_channels
+from ._values import Array, as_int32
+
+__all__ = ["requantize"]
+
+
+def _wrap(v: Array) -> Array:
+    """v reduced to int32, two's complement."""
+    return v.astype(np.int32).astype(np.int64)
+
+
+def _up(v: Array, n: Array | int) -> Array:
+    """v / 2^n, ties toward +infinity; v itself when n <= 0."""
+    bits: Array = np.maximum(n, 0).astype(np.int64)
+    return np.asarray((v + (1 << bits >> 1)) >> bits)
+
+
+def _away(v: Array, n: Array) -> Array:
+    """v / 2^n, ties away from zero; v itself when n <= 0."""
+    return np.asarray(np.sign(v) * _up(np.abs(v), n))
+
+
+def _integer(stage: IntegerScale, x: Array) -> Array:
+    offset, m, s = (np.array(p, np.int64) for p in (stage.offset, stage.multiplier, stage.right_shift))
+    product = _wrap(_wrap(x + offset) * m)
+    return product >> s if stage.rounding == "floor" else _away(product, s)
+
+
+def _fixed_point(stage: FixedPointScale, x: Array) -> Array:
+    m, s = (np.array(p, np.int64, ndmin=1) for p in (stage.multiplier, stage.right_shift))
+    if stage.rounding == "single":
+        return _up(x * m, 31 + s) + stage.zero_point
+    if stage.rounding == "rndnu16":
+        m15 = _up(m, 16)
+        m15, s = np.where(m15 == 2**15, 2**14, m15), np.where(m15 == 2**15, s - 1, s)
+        return _up(np.clip(_up(x << np.maximum(-s, 0), s), -(2**15), 2**15 - 1) * m15, 15) + stage.zero_point
+    h = np.minimum(_up(_wrap(x << np.maximum(-s, 0)) * m, 31), 2**31 - 1)
+    return (_away(h, s) if stage.rounding == "double" else _up(h, s)) + stage.zero_point
+
+
+@round_to_nearest()
+def _float(stage: FloatScale, x: Array) -> Array:
+    real = np.float32 if stage.rounding.startswith("f32") else np.float64
+    k = np.minimum(stage.scale, 2.0**64).astype(real)  # finite in float32 too, so that 0 * k is 0
+    v, z = x.astype(real) * k, real(stage.zero_point)
+    if stage.rounding.endswith("_zp"):
+        return np.asarray(np.rint(v + z))
+    if stage.rounding == "f64_away":
+        fraction, whole = np.modf(v)
+        return np.asarray(whole + np.trunc(2 * fraction) + z)
+    return np.asarray(np.rint(v) + z)
+
+
+def requantize(acc: ArrayLike, stage: Stage, bias: ArrayLike | None = None, *, axis: int = -1) -> Array:
+    """What `qstage.requantize` gives, slowly."""
+    acc = as_int32("acc", acc)
+    bias = None if bias is None else as_int32("bias", bias)
+    axis = check_channels(acc.shape, bias, stage, axis)
+
+    channels_last = np.moveaxis(np.atleast_1d(acc), axis, -1)
+    x = _wrap(channels_last.astype(np.int64) + (0 if bias is None else bias))
+    if isinstance(stage, IntegerScale):
+        y = _integer(stage, x)
+    elif isinstance(stage, FixedPointScale):
+        y = _fixed_point(stage, x)
+    else:
+        assert isinstance(stage, FloatScale)
+        y = _float(stage, x)
+    clamped: Array = np.clip(y, *stage._bounds)
+    return np.moveaxis(clamped, -1, axis).astype(stage.dtype, order="C").reshape(acc.shape)
