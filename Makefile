@@ -1,0 +1,90 @@
+# All that is built or installed here lands in build/, but for missing system packages and the extension.
+
+PYTHON ?= python3
+MACHINE := $(shell uname -m)
+VENV := build/venv
+PY := $(VENV)/bin/python
+PIP := $(PY) -m pip install -q
+NATIVE := src/qstage/_native.abi3.so
+C_SOURCES := $(shell find csrc -name '*.[ch]') build_ext.py
+ARM := build/arm
+ARM_PY := scripts/arm-python
+CROSS := aarch64-linux-gnu
+
+.PHONY: demo test test-native test-arm test-peers test-slow lint format arm arm-tools clean
+.DELETE_ON_ERROR:
+.PRECIOUS: $(VENV)/extra-%
+
+demo: $(NATIVE)
+	$(PY) examples/demo.py
+
+# ---- The private environment ----
+
+$(VENV)/ready:
+	@scripts/need cc:build-essential $(PYTHON):python3
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need /usr/share/doc/python3-venv:python3-venv
+	@scripts/need "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h:python3-dev"
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'setuptools>=70.1' cffi numpy
+	@touch $@
+
+$(NATIVE): $(VENV)/ready $(C_SOURCES) pyproject.toml
+	$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+# qstage is installed by now, so pip fetches only what the extra adds.
+$(VENV)/extra-%: $(VENV)/ready pyproject.toml | $(NATIVE)
+	$(PIP) 'qstage[$*]'
+	@touch $@
+
+extras = $(NATIVE) $(addprefix $(VENV)/extra-,$(1))
+
+# ---- aarch64 CPython under qemu ----
+
+arm-tools:
+	@scripts/need $(CROSS)-gcc:gcc-$(CROSS) qemu-aarch64:qemu-user
+
+$(ARM)/root/ready: | arm-tools
+	scripts/arm-root $(@D) python3 libpython3-dev libstdc++6
+	@touch $@
+
+ARM_PIP = $(PIP) --upgrade --only-binary=:all: \
+	$(foreach tag,_2_28 _2_27 2014,--platform manylinux$(tag)_aarch64) \
+	--python-version $$(readlink $(ARM)/root/usr/bin/python3 | tr -d a-z)
+
+$(ARM)/site/ready: $(ARM)/root/ready $(VENV)/ready pyproject.toml | $(NATIVE)
+	$(ARM_PIP) --target $(@D) $$($(PY) scripts/requirements.py test models)
+	@touch $@
+
+$(ARM)/package/ready: $(ARM)/root/ready $(VENV)/ready $(C_SOURCES) | arm-tools
+	scripts/build-wheel --arm $(@D)
+	@touch $@
+
+arm: arm-tools $(ARM)/site/ready $(ARM)/package/ready
+	@cp -u src/qstage/*.py $(ARM)/package/qstage
+
+# ---- Tests ----
+
+test: test-native $(if $(filter x86_64,$(MACHINE)),test-arm)
+
+test-native: $(call extras,test models plot recipes)
+	$(PY) -m pytest
+
+# QSTAGE_EXPECT names the best back end of each CPU, which tests/test_backends.py asserts.
+ARM_PYTEST := $(ARM_PY) -m pytest -m 'not slow and not peers and not host'
+test-arm: arm
+	QEMU_CPU=cortex-a53 QSTAGE_EXPECT=neon $(ARM_PYTEST)
+
+test-slow: $(call extras,test)
+	$(PY) -m pytest -m slow
+
+# ---- Style ----
+
+C_FILES = $(shell find csrc tests benchmarks proofs -name '*.[ch]' -o -name '*.cpp')
+
+format: $(call extras,lint)
+	$(VENV)/bin/ruff format .
+	$(VENV)/bin/clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build dist src/*.egg-info $(NATIVE)
