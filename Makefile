@@ -11,7 +11,7 @@ ARM := build/arm
 ARM_PY := scripts/arm-python
 CROSS := aarch64-linux-gnu
 
-.PHONY: demo test test-native test-arm test-peers test-slow lint format arm arm-tools clean
+.PHONY: demo test test-native test-arm test-peers test-slow lint format arm arm-tools arm-cxx clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(VENV)/extra-%
 
@@ -46,6 +46,13 @@ arm-tools:
 
 $(ARM)/root/ready: | arm-tools
 	scripts/arm-root $(@D) python3 libpython3-dev libstdc++6
+	@touch $@
+
+arm-cxx: arm-tools
+	@scripts/need $(CROSS)-g++:g++-$(CROSS)
+
+$(ARM)/peers/ready:
+	scripts/arm-root $(@D) libarm-compute-dev libxnnpack-dev libpthreadpool-dev libcpuinfo-dev
 	@touch $@
 
 ARM_PIP = $(PIP) --upgrade --only-binary=:all: \
@@ -88,3 +95,5 @@ format: $(call extras,lint)
 
 clean:
 	rm -rf build dist src/*.egg-info $(NATIVE)
+
+-include peers.mk

@@ -67,3 +67,58 @@ void qs_requantize(const qs_job *job, ptrdiff_t begin, ptrdiff_t end);
 void qs_requantize_contiguous(const qs_backend *backend, const qs_stage *stage, const void *acc,
                               const void *bias, void *out, ptrdiff_t size, ptrdiff_t channels,
                               ptrdiff_t repeat);
+
+// ---- Layers ----
+
+// The form in which a kernel takes its input. Words are unsigned bytes widened to 16 bits.
+typedef enum { QS_SIGNED_BYTES, QS_UNSIGNED_BYTES, QS_WORDS } qs_input_form;
+
+// Matrix weights are int8, packed as [group][panel][tap][run / depth][16 columns][depth].
+// Depthwise weights are int16 less their zero point, packed as [panel][tap][16 columns], with an even number
+// of taps. All padding is 0.
+typedef struct {
+    qs_input_form input;
+    int depth;
+} qs_packing;
+
+qs_packing qs_backend_packing(const qs_backend *backend);
+
+typedef enum { QS_ZEROS, QS_CIRCULAR, QS_REFLECT, QS_REPLICATE } qs_padding_mode;
+
+// One spatial axis of a convolution. `before` is the padding at its start.
+typedef struct {
+    ptrdiff_t input, output, kernel, stride, dilation, before;
+} qs_extent;
+
+typedef struct {
+    ptrdiff_t image, row, pixel, channel;
+} qs_steps;
+
+// A convolution, bound to one shape and layout. A matrix product is a 1x1 convolution of one row of pixels.
+typedef struct {
+    const qs_backend *backend;
+    const qs_stage *stage; // NULL for int32 output
+    const void *weights;
+    // Per output channel. The bias includes all that the input's zero point and the stage's offset add.
+    // If there are weight zero points, a column of ones follows each group's weights, to give the row sums.
+    const int32_t *bias, *weight_zero_points;
+    ptrdiff_t groups, group_inputs, group_outputs;
+    bool depthwise;
+    ptrdiff_t taps_across; // per kernel row: 1 where its cells are adjacent in memory
+    ptrdiff_t run;         // input values per tap, rounded up to the depth
+    ptrdiff_t panel_bytes, group_bytes;
+    uint8_t flip, zero; // input ^ flip is in the kernel's form, and so is `zero`, the zero point
+
+    ptrdiff_t images;
+    qs_extent y, x;
+    qs_padding_mode padding_mode;
+    qs_steps in, out;
+
+    // Set by qs_divide_layer. An item is one patch of output pixels by one slab of columns.
+    ptrdiff_t patch_rows, patch_columns, slab_columns, items;
+} qs_layer;
+
+void qs_divide_layer(qs_layer *layer);
+
+// Computes the items from `begin` up to `end`. False if there was no memory, and then nothing is written.
+bool qs_run_layer(const qs_layer *layer, const void *input, void *out, ptrdiff_t begin, ptrdiff_t end);

@@ -21,9 +21,37 @@ typedef struct {
     bool quick, clamped, per_column;
 } qs_form;
 
+// Input rows times panels of 16 weight columns. Row r finds the values of tap t at pixels[r] + offset +
+// taps[t]. Kernels read whole vectors of the input and write whole panels of `acc`: both are scratch memory.
+typedef struct {
+    const char *const *pixels;
+    const ptrdiff_t *taps;
+    const char *weights;
+    int32_t *acc;
+    ptrdiff_t rows, columns, offset, tap_count, run, panel_bytes, acc_step;
+} qs_product;
+
+typedef void qs_multiply(const qs_product *product);
+
+// The plain loops around a matrix kernel, compiled for each instruction set from row_loops.h.
+typedef struct {
+    // to[i] = from[i] ^ flip, as bytes or as words
+    void (*copy_bytes)(void *to, const uint8_t *from, ptrdiff_t count, uint8_t flip);
+    void (*copy_words)(void *to, const uint8_t *from, ptrdiff_t count, uint8_t flip);
+    // acc[row][column] -= sums[row] * zero_points[column], in whole panels
+    void (*subtract)(const qs_product *product, const int32_t *sums, const int32_t *zero_points);
+} qs_row_loops;
+
 struct qs_backend {
     const char *name;
     qs_finish *finish;
+    qs_packing packing;
+    qs_multiply *matrix, *depthwise;
+    const qs_row_loops *loops;
 };
 
 qs_finish qs_portable_finish, qs_neon_finish, qs_avx2_finish;
+qs_multiply qs_portable_matrix, qs_neon_matrix, qs_dotprod_matrix, qs_i8mm_matrix, qs_avx2_matrix,
+    qs_vnni_matrix;
+qs_multiply qs_portable_depthwise, qs_neon_depthwise, qs_avx2_depthwise;
+extern const qs_row_loops qs_baseline_loops, qs_avx2_loops;

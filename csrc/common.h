@@ -19,6 +19,9 @@
 #define QS_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+// For a short loop that the compiler would unroll into scalar code before it thought of vectors.
+#define QS_VECTORISE _Pragma("GCC unroll 1")
+
 enum { LANES = 16 };
 
 QS_INLINE int64_t min(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -2,8 +2,10 @@
 
 from . import acl, reference
 from ._backends import backends
+from ._conv import Conv2d, conv2d
 from ._errors import ValidationError
 from ._identify import Match, identify
+from ._linear import Linear, matmul
 from ._multipliers import quantize_multiplier
 from ._plan import Plan, configure, requantize, run
 from ._runtimes import RUNTIMES, from_scales
@@ -13,9 +15,11 @@ from ._version import __version__ as __version__
 
 __all__ = [
     "RUNTIMES",
+    "Conv2d",
     "FixedPointScale",
     "FloatScale",
     "IntegerScale",
+    "Linear",
     "Match",
     "Plan",
     "Status",
@@ -24,8 +28,10 @@ __all__ = [
     "acl",
     "backends",
     "configure",
+    "conv2d",
     "from_scales",
     "identify",
+    "matmul",
     "quantize_multiplier",
     "reference",
     "requantize",

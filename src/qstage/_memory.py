@@ -1,5 +1,6 @@
-"""Addresses, and the checks that make an array safe to write."""
+"""Addresses, strides, and the checks that make an array safe to write."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,26 @@ from ._values import Array
 # Deciding whether two strided arrays meet is NP-hard; this much work takes milliseconds.
 _MAX_WORK = 1_000_000
 
+BYTES = ffi.typeof("char[]")  # ffi.from_buffer is quicker when it need not look the type up
+
 
 def address(array: Array) -> Any:
     """A pointer to the first element. It keeps nothing alive."""
     return ffi.cast("void *", array.ctypes.data)
+
+
+def merge_axes(axes: Iterable[tuple[int, int, int]], fewest: int) -> list[list[int]]:
+    """Joins each (size, input step, output step) that continues the axis before it, innermost first.
+
+    Axes of size 1 are dropped, and then added at the outside if there are too few.
+    """
+    merged: list[list[int]] = []
+    for size, *steps in axes:
+        if merged and steps == [merged[-1][0] * step for step in merged[-1][1:]]:
+            merged[-1][0] *= size
+        elif size != 1:
+            merged.append([size, *steps])
+    return merged + [[1, 1, 1]] * (fewest - len(merged))
 
 
 def _may_overlap(a: Array, b: Array) -> bool:
@@ -28,13 +45,6 @@ def _overlaps_itself(array: Array) -> bool:
             return True
         array = array[0, ...]
     return False
-
-
-def check_output_matches(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if out.dtype != dtype:
-        raise ValidationError(f"out has dtype {out.dtype}; it must be {dtype}")
-    if out.shape != shape:
-        raise ValidationError(f"out has shape {out.shape}; it must be {shape}")
 
 
 def check_writable(out: Array, **inputs: object) -> None:

@@ -1,6 +1,7 @@
 """configure, run and requantize: binding arrays to the kernels."""
 
 from functools import partial
+from itertools import takewhile
 from math import prod
 from typing import Any
 
@@ -8,35 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._backends import NATIVE, choose_backend
-from ._errors import ValidationError
-from ._memory import address
+from ._memory import BYTES, address, merge_axes
 from ._native import ffi, lib
 from ._stages import Stage
 from ._threads import check_threads, is_one_part, run_in_parts
-from ._validate import TensorInfo, check, check_channels, check_output
+from ._validate import check, check_array, check_channels, check_output
 from ._values import Array, as_int32, refusal
 
 _buffer = ffi.from_buffer
-_BYTES = ffi.typeof("char[]")
 
 
 def _walk(acc: Array, out: Array, channel_axis: int) -> dict[str, Any]:
     """The fields of a qs_job that give the order of the elements: that of `out` in memory."""
-    axes: list[list[int]] = []
-    channels = repeat = inside = 1
-    for axis in sorted(range(acc.ndim), key=lambda axis: abs(out.strides[axis])):
-        size = acc.shape[axis]
-        if size == 1:
-            continue
-        if axis == channel_axis:
-            channels, repeat = size, inside
-        inside *= size
-        steps = [acc.strides[axis] // acc.itemsize, out.strides[axis] // out.itemsize]
-        if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
-            axes[-1][0] *= size  # it continues the axis inside it
-        else:
-            axes.append([size, *steps])
-    axes += [[1, 1, 1]] * (2 - len(axes))
+    order = sorted(range(acc.ndim), key=lambda axis: abs(out.strides[axis]))
+    steps = (
+        (acc.shape[axis], acc.strides[axis] // acc.itemsize, out.strides[axis] // out.itemsize)
+        for axis in order
+    )
+    axes = merge_axes(steps, 2)
+    channels = acc.shape[channel_axis] if acc.ndim else 1
+    repeat = prod(acc.shape[axis] for axis in takewhile(channel_axis.__ne__, order))
     return {"axes": ffi.new("qs_axis[]", axes), "rank": len(axes), "channels": channels, "repeat": repeat}
 
 
@@ -73,10 +65,8 @@ class Plan:
     ) -> None:
         axis = check(acc, bias, out, stage, axis)
         for name, tensor in (("acc", acc), ("bias", bias), ("out", out)):
-            if isinstance(tensor, TensorInfo):
-                raise ValidationError(
-                    f"{name} is a TensorInfo, which has no memory; it must be a NumPy array"
-                )
+            if tensor is not None:
+                check_array(name, tensor)  # a TensorInfo has no memory to bind
         threads, self._backend = check_threads(threads), choose_backend(backend)
         self._out = np.empty(acc.shape, stage.dtype) if out is None else out
         self._job = _Job(acc, bias, self._out, stage, axis, self._backend)
@@ -147,7 +137,7 @@ def requantize(
         check_output(out, shape, stage.dtype, acc=acc, bias=bias)
     if shape and is_one_part(size, threads) and type(out) is np.ndarray:
         try:
-            pointers = _buffer(_BYTES, x), ffi.NULL if b is None else _buffer(_BYTES, b), _buffer(_BYTES, out)
+            pointers = _buffer(BYTES, x), ffi.NULL if b is None else _buffer(BYTES, b), _buffer(BYTES, out)
         except ValueError:  # not contiguous
             pass
         else:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from . import _values as values
 from ._errors import ValidationError
-from ._memory import check_output_matches, check_writable
+from ._memory import check_writable
 from ._stages import Stage, check_stage, check_stage_channels
 from ._values import INT32, Array
 
@@ -44,11 +44,16 @@ class Status:
 Tensor = Array | TensorInfo
 
 
+def check_array(name: str, array: object) -> None:
+    if type(array) is not np.ndarray:
+        values.refuse_masked(name, array)
+        if not isinstance(array, np.ndarray):
+            raise ValidationError(f"{name} is a {type(array).__name__}; it must be a NumPy array")
+
+
 def _check_tensor(name: str, tensor: object) -> None:
-    if type(tensor) is not np.ndarray and not isinstance(tensor, TensorInfo):
-        values.refuse_masked(name, tensor)
-        if not isinstance(tensor, np.ndarray):
-            raise ValidationError(f"{name} is a {type(tensor).__name__}; it must be a NumPy array")
+    if not isinstance(tensor, TensorInfo):
+        check_array(name, tensor)
 
 
 def _check_input(name: str, tensor: Tensor) -> None:
@@ -78,7 +83,10 @@ def check_channels(shape: tuple[int, ...], bias: Tensor | None, stage: Stage, ax
 
 def check_output(out: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any], **inputs: object) -> None:
     _check_tensor("out", out)
-    check_output_matches(out, shape, dtype)
+    if out.dtype != dtype:
+        raise ValidationError(f"out has dtype {out.dtype}; it must be {dtype}")
+    if out.shape != shape:
+        raise ValidationError(f"out has shape {out.shape}; it must be {shape}")
     if isinstance(out, np.ndarray):
         check_writable(out, **inputs)
 

@@ -1,0 +1,51 @@
+// SDOT: four columns by a depth of four.
+#include <arm_neon.h>
+
+#include "../target.h"
+QS_TARGET_BEGIN("arch=armv8.2-a+dotprod")
+
+#include "sums.h"
+
+enum { TILE_ROWS = 4, TILE_PANELS = 1, ROW_PANELS = 4 };
+
+// The intrinsic takes its lane only as a literal.
+QS_INLINE int32x4_t dot_lane(int32x4_t sum, int8x16_t w, int8x16_t x, int lane) {
+    switch (lane) {
+    case 0: return vdotq_laneq_s32(sum, w, x, 0);
+    case 1: return vdotq_laneq_s32(sum, w, x, 1);
+    case 2: return vdotq_laneq_s32(sum, w, x, 2);
+    default: return vdotq_laneq_s32(sum, w, x, 3);
+    }
+}
+
+// Takes `lanes` groups of four input values from each row.
+QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int lanes) {
+    int8x16_t x[TILE_ROWS];
+    FOR_EACH (r, rows) x[r] = vld1q_s8((const int8_t *)t->pixels[r] + at);
+    FOR_EACH (lane, lanes) {
+        FOR_EACH (i, 4 * panels) {
+            const int8x16_t w = weights_at(*t, i, 4);
+            FOR_EACH (r, rows) sums->at[r][i] = dot_lane(sums->at[r][i], w, x[r], lane);
+        }
+        t->weights += 4 * LANES;
+    }
+}
+
+QS_INLINE void tile(qs_tile t, int rows, int panels) {
+    const qs_product *p = t.product;
+    tile_sums sums;
+    clear_sums(&sums, rows, 4 * panels);
+    for (ptrdiff_t tap = 0; tap < p->tap_count; tap++) {
+        ptrdiff_t at = p->taps[tap];
+        const ptrdiff_t end = at + p->run;
+        for (; at + 16 <= end; at += 16) step(&t, &sums, rows, panels, at, 4);
+        for (; at < end; at += 4) step(&t, &sums, rows, panels, at, 1);
+    }
+    store_sums(t, &sums, rows, 4 * panels);
+}
+
+#include "../tile_loop.h"
+
+void qs_dotprod_matrix(const qs_product *product) { tile_loop(product); }
+
+QS_TARGET_END

@@ -1,0 +1,113 @@
+"""The exact 2-d convolution, with the output stage fused in."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _values as values
+from ._errors import ValidationError
+from ._geometry import Extent, Window
+from ._layer import Frame, Layer, as_bytes, call_once, pointwise_frame
+from ._stages import Stage
+from ._values import Array
+
+Sizes = int | Sequence[int]
+Padding = int | str | Sequence[int | Sequence[int]]
+
+# Where each layout keeps N, H, W and C. Its weights have O, kH, kW and I in the same places.
+_AXES = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 2, 3, 1)}
+_WEIGHT_SHAPES = {"NHWC": "(O, kH, kW, I / groups)", "NCHW": "(O, I / groups, kH, kW)"}
+
+
+class Conv2d(Layer):
+    """The cross-correlation of `x - input_zero_point` with `weight - weight_zero_point`, `+ bias`, then the stage.
+
+    `weight` is (O, kH, kW, I / groups) for NHWC and (O, I / groups, kH, kW) for NCHW, and is packed once.
+    With no stage the result is int32.
+    """
+
+    __module__ = "qstage"
+    _window: Window
+    _layout: str
+    _groups: int
+    _kernel_shape: tuple[int, ...]  # (O, kH, kW, I / groups)
+
+    def __init__(
+        self,
+        weight: ArrayLike,
+        stage: Stage | None = None,
+        *,
+        bias: ArrayLike | None = None,
+        input_zero_point: int = 0,
+        weight_zero_point: ArrayLike = 0,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        layout: str = "NHWC",
+        backend: str | None = None,
+    ) -> None:
+        window = Window.parse(stride, dilation, padding, padding_mode)
+        layout, groups = values.choice("layout", layout, _AXES), values.integer("groups", groups, 1)
+        weight = as_bytes("weight", weight)
+        described = f"weight has shape {weight.shape}; for {layout} it must be {_WEIGHT_SHAPES[layout]}"
+        if weight.ndim != 4:
+            raise ValidationError(described)
+        kernels = weight.transpose(_AXES[layout])
+        if 0 in kernels.shape[1:3]:
+            raise ValidationError(f"{described} with kH and kW at least 1")
+        if len(kernels) % groups:
+            raise ValidationError(
+                f"{described}, and its {len(kernels)} output channels must divide into {groups} groups"
+            )
+        self._set(_window=window, _layout=layout, _groups=groups, _kernel_shape=kernels.shape)
+        dilated = window.dilation[1] > 1
+        self._pack(
+            weight, kernels, stage, bias, input_zero_point, weight_zero_point, backend, groups, dilated
+        )
+
+    def _arguments(self) -> dict[str, Any]:
+        return {**self._given, **asdict(self._window), "groups": self._groups, "layout": self._layout}
+
+    def _extents(self, height: int, width: int) -> tuple[Extent, Extent]:
+        _, kernel_height, kernel_width, _ = self._kernel_shape
+        return self._window.extent(0, height, kernel_height), self._window.extent(1, width, kernel_width)
+
+    def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if len(shape) != 4:
+            raise ValidationError(f"x has shape {shape}; it must have the four axes {self._layout}")
+        images, height, width, channels = (shape[axis] for axis in _AXES[self._layout])
+        outputs, _, _, inputs = self._kernel_shape
+        if channels != inputs * self._groups:
+            raise ValidationError(
+                f"x has shape {shape}, which is {channels} channels as {self._layout}; it must have "
+                f"{inputs * self._groups}: the weight's {inputs} for each of {self._groups} group(s)"
+            )
+        y, x = self._extents(height, width)
+        sizes = {"N": images, "H": y.output, "W": x.output, "C": outputs}
+        return tuple(sizes[axis] for axis in self._layout)
+
+    def _frame(self, x: Array, out: Array) -> Frame | None:
+        x, out = x.transpose(_AXES[self._layout]), out.transpose(_AXES[self._layout])
+        extents = self._extents(*x.shape[1:3])
+        if all(extent == Extent(extent.input, extent.input) for extent in extents):
+            return pointwise_frame(x, out)
+        return Frame(len(x), *extents, x.strides, out.strides, self._window.padding_mode)
+
+
+def conv2d(
+    x: ArrayLike,
+    weight: ArrayLike,
+    stage: Stage | None = None,
+    *,
+    out: Array | None = None,
+    threads: int = 1,
+    **keywords: Any,
+) -> Array:
+    """`Conv2d(weight, stage, **keywords)(x)`. It packs the weights at every call."""
+    return call_once(
+        Conv2d(weight, stage, **keywords), x, out, threads, weight=weight, bias=keywords.get("bias")
+    )

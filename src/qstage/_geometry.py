@@ -1,0 +1,86 @@
+"""Stride, dilation and padding: from what users write to the sizes of one convolution."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from . import _values as values
+from ._errors import ValidationError
+
+Pair = tuple[int, int]
+PADDING_MODES = ("zeros", "circular", "reflect", "replicate")
+
+
+class Extent(NamedTuple):
+    """One spatial axis, as a qs_extent."""
+
+    input: int
+    output: int
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+
+
+def _both(name: str, value: Any, must: str) -> tuple[Any, Any]:
+    """The two halves of a pair. One value stands for both."""
+    if not isinstance(value, list | tuple):
+        value = values.as_array(name, value).tolist()
+    items = value if isinstance(value, list | tuple) else [value]
+    return (items[0], items[0]) if len(items) == 1 else values.pair(name, items, must)
+
+
+def _two_integers(name: str, value: Any, low: int, must: str) -> Pair:
+    first, second = _both(name, value, must)
+    return values.integer(name, first, low), values.integer(name, second, low)
+
+
+def _padding(padding: Any) -> str | tuple[Pair, Pair]:
+    must = 'a number, (h, w), ((top, bottom), (left, right)), "valid" or "same"'
+    if isinstance(padding, str):
+        return "same" if values.choice("padding", padding, ("valid", "same")) == "same" else ((0, 0), (0, 0))
+    rows, columns = _both("padding", padding, must)
+    return _two_integers("padding", rows, 0, must), _two_integers("padding", columns, 0, must)
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a kernel slides. The fields are Conv2d's arguments."""
+
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    padding: str | tuple[Pair, Pair] = ((0, 0), (0, 0))
+    padding_mode: str = "zeros"
+
+    @classmethod
+    def parse(cls, stride: Any, dilation: Any, padding: Any, padding_mode: str) -> "Window":
+        return cls(
+            _two_integers("stride", stride, 1, "a number or (h, w)"),
+            _two_integers("dilation", dilation, 1, "a number or (h, w)"),
+            _padding(padding),
+            values.choice("padding_mode", padding_mode, PADDING_MODES),
+        )
+
+    def extent(self, axis: int, size: int, kernel: int) -> Extent:
+        """output = (before + size + after - reach) // stride + 1, where reach = (kernel - 1) * dilation + 1."""
+        name, stride, dilation = ("height", "width")[axis], self.stride[axis], self.dilation[axis]
+        reach = (kernel - 1) * dilation + 1
+        if isinstance(
+            self.padding, str
+        ):  # "same": ceil(size / stride) outputs, and an odd extra cell goes last
+            total = max((size - 1) // stride * stride + reach - size, 0)
+            before, after = total // 2, total - total // 2
+        else:
+            before, after = self.padding[axis]
+        described = f"the input's {name} is {size} with padding ({before}, {after})"
+        if before + size + after < reach:
+            raise ValidationError(
+                f"{described}, which leaves no output; together they must be at least {reach}, "
+                f"for a kernel of {kernel} at dilation {dilation}"
+            )
+        if self.padding_mode != "zeros" and size == 0:
+            raise ValidationError(f"{described}; it must be at least 1 for {self.padding_mode} padding")
+        if self.padding_mode == "reflect" and max(before, after) >= size:
+            raise ValidationError(
+                f"{described}; a reflection must be narrower than the input: at most {size - 1}"
+            )
+        return Extent(size, (before + size + after - reach) // stride + 1, kernel, stride, dilation, before)

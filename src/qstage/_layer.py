@@ -1,0 +1,230 @@
+"""What Linear and Conv2d share: checking and packing their constants, and calling the kernels."""
+
+import os
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _values as values
+from ._backends import NATIVE, choose_backend
+from ._errors import ValidationError
+from ._geometry import Extent
+from ._immutable import Immutable
+from ._memory import BYTES, address, check_writable, merge_axes
+from ._native import ffi, lib
+from ._packing import Packed
+from ._stages import Stage, check_stage, check_stage_channels
+from ._threads import check_threads, is_one_part, run_in_parts
+from ._validate import check_array, check_output
+from ._values import INT32, LIMITS, Array
+
+_MACS_PER_COST = 32  # multiply-adds that take about as long as one element of the output stage
+_REMEMBERED_LAYOUTS = 16
+_NO_MEMORY = "no memory for a layer's working copy of a few input rows"
+_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+_buffer, _run_layer = ffi.from_buffer, lib.qs_run_layer
+
+
+def as_bytes(name: str, value: ArrayLike) -> Array:
+    array = values.as_array(name, value)
+    if array.dtype.char not in "bB":
+        raise ValidationError(f"{name} has dtype {array.dtype}; it must be uint8 or int8")
+    return array
+
+
+class Names(NamedTuple):
+    """What the user calls the arguments, for messages."""
+
+    input: str = "x"
+    weight: str = "weight"
+    input_zero_point: str = "input_zero_point"
+    weight_zero_point: str = "weight_zero_point"
+
+
+class Frame(NamedTuple):
+    """An input and its output as the kernels see them, with strides in the order N, H, W, C."""
+
+    images: int
+    y: Extent
+    x: Extent
+    input_strides: Sequence[int]
+    output_strides: Sequence[int]
+    padding_mode: str = "zeros"
+
+
+class _Call(NamedTuple):
+    """A qs_layer, and all the constants that it points to."""
+
+    native: Any
+    items: int
+    cost: int
+    shape: tuple[int, ...]
+    direct: bool  # contiguous, and short enough to run in one part
+    owned: object
+
+    def run(self, x: Array, out: Array, threads: int) -> None:
+        def work(begin: int, end: int) -> None:
+            if not _run_layer(self.native, address(x), address(out), begin, end):
+                raise MemoryError(_NO_MEMORY)
+
+        run_in_parts(work, self.items, self.cost, threads)
+
+
+class Layer(Immutable):
+    _names = Names()
+    _given: dict[str, Any]
+    _backend: str
+    _dtype: np.dtype[Any]
+    _packed: Packed
+    _macs: int  # per output
+    _calls: dict[object, _Call]
+
+    @property
+    def backend(self) -> str:
+        """The name of the kernels in use."""
+        return self._backend
+
+    def _pack(
+        self,
+        weight: Array,
+        kernels: Array,
+        stage: Stage | None,
+        bias: ArrayLike | None,
+        input_zero_point: int,
+        weight_zero_point: ArrayLike,
+        backend: str | None,
+        groups: int = 1,
+        dilated: bool = False,
+    ) -> None:
+        """`kernels` is `weight` seen as (O, kH, kW, I / groups)."""
+        names, outputs = self._names, len(kernels)
+        where = f"of the output, from {names.weight}"
+        if stage is not None:
+            check_stage_channels(check_stage(stage), outputs, where)
+        if bias is not None:
+            bias = np.array(values.as_int32("bias", bias), ndmin=1)
+            if bias.shape != (outputs,):
+                raise ValidationError(
+                    f"bias has shape {bias.shape}; it must be ({outputs},), one for each channel {where}"
+                )
+        name = f"{names.weight_zero_point} for {weight.dtype}"
+        zero_points = values.per_channel(
+            name, values.integers(name, weight_zero_point, *LIMITS[weight.dtype])
+        )
+        if zero_points.size not in (1, outputs):
+            raise ValidationError(
+                f"{name} has {zero_points.size} values; it must have 1, or one for each of the {outputs} channels {where}"
+            )
+        given = {
+            "weight": weight.copy("K"),
+            "stage": stage,
+            "bias": bias,
+            "input_zero_point": values.integer(names.input_zero_point, input_zero_point, -128, 255),
+            "weight_zero_point": zero_points.tolist(),
+            "backend": None if backend is None else choose_backend(backend),
+        }
+        self._set(
+            _given=given, _backend=choose_backend(backend), _dtype=INT32 if stage is None else stage.dtype
+        )
+        packed = Packed(kernels, zero_points, bias, groups, dilated, stage, NATIVE[self._backend])
+        self._set(_packed=packed, _macs=prod(kernels.shape[1:]), _calls={})
+
+    def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Raises if the layer cannot take an input of this shape."""
+        raise NotImplementedError
+
+    def _frame(self, x: Array, out: Array) -> Frame | None:
+        """None if they have more axes than a frame."""
+        raise NotImplementedError
+
+    def _check_input(self, x: Array, allocating: bool) -> tuple[int, ...]:
+        name, dtype = self._names.input_zero_point, as_bytes(self._names.input, x).dtype
+        values.integer(f"{name} for {dtype}", self._given["input_zero_point"], *LIMITS[dtype])
+        shape = self._output_shape(x.shape)
+        size = prod(filter(None, shape)) * self._dtype.itemsize
+        if allocating and size > _MEMORY:
+            raise ValidationError(
+                f"the output has shape {shape}, or {size:,} bytes; it must fit this machine's {_MEMORY:,}"
+            )
+        return shape
+
+    def _bind(self, x: Array, out: Array, frame: Frame) -> _Call:
+        fields = self._packed.fields(x.dtype.kind == "i", self._given["input_zero_point"])
+        fields.update(images=frame.images, y=frame.y, x=frame.x)
+        fields["padding_mode"] = getattr(lib, f"QS_{frame.padding_mode.upper()}")
+        fields["in"] = frame.input_strides
+        fields["out"] = [stride // out.itemsize for stride in frame.output_strides]
+        native = ffi.new("qs_layer *", fields)
+        lib.qs_divide_layer(native)
+        cost = out.size * (1 + self._macs // _MACS_PER_COST)
+        direct = x.flags.c_contiguous and out.flags.c_contiguous and is_one_part(cost, 1)
+        return _Call(native, native.items, cost, out.shape, direct, (fields, self._given["stage"]))
+
+    def __call__(self, x: ArrayLike, *, out: Array | None = None, threads: int = 1) -> Array:
+        """Applies the layer to a uint8 or int8 array of any strides."""
+        if type(x) is not np.ndarray:
+            x = values.as_array(self._names.input, x)
+        threads = check_threads(threads)
+        # A small layer takes microseconds, so all that follows from the layout is worked out once.
+        layout = x.shape, x.strides, x.dtype, out is None or getattr(out, "strides", None)
+        call = self._calls.get(layout)
+        shape = call.shape if call else self._check_input(x, out is None)
+        if out is None:
+            out = np.empty(shape, self._dtype)
+        else:
+            check_array("out", out)
+            check_output(out, shape, self._dtype, **{self._names.input: x})
+        if not call:
+            if out.size == 0:
+                return out
+            frame = self._frame(x, np.asarray(out))
+            if frame is None:
+                for x_part, out_part in zip(x, out, strict=True):
+                    self(x_part, out=out_part, threads=threads)
+                return out
+            if len(self._calls) >= _REMEMBERED_LAYOUTS:
+                self._calls.clear()
+            call = self._calls[layout] = self._bind(x, out, frame)
+        if threads > 1 or not call.direct:
+            call.run(x, out, threads)
+        elif not _run_layer(call.native, _buffer(BYTES, x), _buffer(BYTES, out), 0, call.items):
+            raise MemoryError(_NO_MEMORY)
+        return out
+
+    def _arguments(self) -> dict[str, Any]:
+        return self._given
+
+    # Arrays travel as plain values, because NumPy 1 cannot open the pickles of NumPy 2.
+
+    def __getstate__(self) -> dict[str, Any]:
+        weight, bias = self._given["weight"], self._given["bias"]
+        plain_weight = weight.tobytes(), weight.dtype.name, weight.shape
+        return {**self._arguments(), "weight": plain_weight, "bias": None if bias is None else bias.tolist()}
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        data, dtype, shape = arguments["weight"]
+        super().__setstate__({**arguments, "weight": np.frombuffer(data, dtype).reshape(shape)})
+
+    def __repr__(self) -> str:
+        weight = self._given["weight"]
+        return f"<qstage.{type(self).__name__} of {weight.dtype} {weight.shape} to {self._dtype} on {self._backend}>"
+
+
+def pointwise_frame(x: Array, out: Array) -> Frame | None:
+    """For channels-last arrays whose pixels map one to one: these go in lines as long as the strides allow."""
+    axes = merge_axes(zip(x.shape[-2::-1], x.strides[-2::-1], out.strides[-2::-1], strict=True), 3)
+    if len(axes) > 3:
+        return None
+    (images, rows, columns), x_strides, out_strides = zip(*axes[::-1], strict=True)
+    extents = Extent(rows, rows), Extent(columns, columns)
+    return Frame(images, *extents, (*x_strides, x.strides[-1]), (*out_strides, out.strides[-1]))
+
+
+def call_once(layer: Layer, x: ArrayLike, out: Array | None, threads: int, **constants: object) -> Array:
+    """For matmul and conv2d, whose constants are inputs too and so must survive the call."""
+    if isinstance(out, np.ndarray):
+        check_writable(out, **constants)
+    return layer(x, out=out, threads=threads)

@@ -1,0 +1,193 @@
+import numpy as np
+import pytest
+from layer_support import BYTE_TYPES, NUMPY_MODES, exact_convolution
+from support import DTYPES, RULES, Fence, draw, noise, random_stage, same
+
+import qstage
+
+each_mode = pytest.mark.parametrize("mode", NUMPY_MODES)
+
+
+def nchw(array):
+    return np.ascontiguousarray(array.transpose(0, 3, 1, 2))
+
+
+def random_layer(rng, kind, mode):
+    """x, weight and keywords, with each axis drawn on its own."""
+    groups = 1 if kind == "dense" else int(rng.integers(2, 5 if kind == "grouped" else 36))
+    inputs = 1 if kind == "depthwise" else int(rng.integers(1, 20))
+    outputs = groups * int(rng.choice([1, 1, 2, 3]) if kind == "depthwise" else rng.integers(1, 36))
+    size, kernel = rng.integers(1, 12, 2), rng.integers(1, 5, 2)
+    dilation, padding = rng.choice([1, 1, 2, 3], 2), rng.integers(0, 5, (2, 2))
+    size = np.maximum(size, (kernel - 1) * dilation + 1 - padding.sum(1))
+    if mode == "reflect":
+        size = np.maximum(size, padding.max(1) + 1)
+    x_type, w_type = rng.choice(BYTE_TYPES, 2)
+    keywords = {
+        "bias": noise(rng, outputs, 12),
+        "input_zero_point": int(draw(rng, (), x_type)),
+        "weight_zero_point": draw(rng, outputs, w_type) if rng.integers(2) else 128 * int(w_type == "uint8"),
+        "stride": rng.choice([1, 1, 2, 3, 5], 2),
+        "dilation": dilation,
+        "padding": padding,
+        "groups": groups,
+        "padding_mode": mode,
+    }
+    x = draw(rng, (rng.integers(1, 3), *size, groups * inputs), x_type)
+    return x, draw(rng, (outputs, *kernel, inputs), w_type), keywords
+
+
+@each_mode
+@pytest.mark.parametrize("kind", ["dense", "grouped", "depthwise"])
+def test_random_geometry(rng, kind, mode):
+    for _ in range(20):
+        x, weight, keywords = random_layer(rng, kind, mode)
+        acc = exact_convolution(x, weight, **keywords)
+        stage = random_stage(rng, rng.choice(RULES), rng.choice(DTYPES), len(weight))
+        expected = qstage.reference.requantize(acc, stage)
+        for backend in qstage.backends():
+            same(qstage.conv2d(x, weight, backend=backend, **keywords), acc)
+            same(qstage.conv2d(x, weight, stage, backend=backend, **keywords), expected)
+        same(qstage.conv2d(nchw(x), nchw(weight), stage, layout="NCHW", **keywords), nchw(expected))
+
+
+@each_mode
+@pytest.mark.parametrize(("channels", "groups"), [(70, 1), (70, 70), (8, 8), (2, 1)])
+def test_maps_of_many_patches(rng, channels, groups, mode):
+    x, weight = (
+        draw(rng, (1, 11, 211, channels), "int8"),
+        draw(rng, (groups, 3, 2, channels // groups), "int8"),
+    )
+    keywords = {"padding": ((2, 1), (1, 3)), "groups": groups, "padding_mode": mode, "input_zero_point": 5}
+    expected = exact_convolution(x, weight, **keywords)
+    for backend in qstage.backends():
+        same(qstage.conv2d(x, weight, backend=backend, **keywords), expected)
+
+
+@pytest.mark.parametrize(("outputs", "inputs", "groups"), [(15000, 1, 15000), (300, 480, 2)])
+def test_weights_of_several_slabs(rng, backend, outputs, inputs, groups):
+    x, weight = draw(rng, (1, 3, 4, inputs * groups), "uint8"), draw(rng, (outputs, 3, 3, inputs), "int8")
+    keywords = {"groups": groups, "weight_zero_point": draw(rng, outputs, "int8")}
+    same(qstage.conv2d(x, weight, backend=backend, **keywords), exact_convolution(x, weight, **keywords))
+
+
+@pytest.mark.parametrize("side", ["start", "end"])
+@pytest.mark.parametrize("kind", ["dense", "grouped", "depthwise"])
+def test_nothing_outside_the_arrays_is_touched(rng, kind, side):
+    fences = Fence(1 << 17), Fence(1 << 17)
+    for mode in [*NUMPY_MODES] * 4:
+        x, weight, keywords = random_layer(rng, kind, mode)
+        stage = random_stage(rng, "f32", channels=len(weight))
+        expected = qstage.reference.requantize(exact_convolution(x, weight, **keywords), stage)
+        for backend in qstage.backends():
+            out = fences[1].place(~expected, side)
+            qstage.conv2d(fences[0].place(x, side), weight, stage, out=out, backend=backend, **keywords)
+            same(out, expected)
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_views_and_threads(rng, kernel):
+    x, weight = (
+        draw(rng, (2, 90, 101, 40), "uint8")[:, ::-1, 1:, 3:-5],
+        draw(rng, (32, kernel, kernel, 32), "int8"),
+    )
+    expected = exact_convolution(x, weight)
+    frame = np.pad(np.zeros_like(expected), 1, constant_values=7)
+    qstage.conv2d(x, weight, out=frame[1:-1, 1:-1, 1:-1, 1:-1], threads=2)
+    same(frame, np.pad(expected, 1, constant_values=7))
+
+
+def plane(rows, kernel, **keywords):
+    x, weight = np.int8(rows)[None, None], np.int8(kernel)[None, None]
+    return qstage.conv2d(x, weight, layout="NCHW", **keywords)[0, 0].tolist()
+
+
+def test_known_padding(backend):
+    rows = [[1, 2, 3], [4, 5, 6]]
+    padded = plane([[-127] * 2] * 2, np.ones((3, 3)), padding=1, input_zero_point=-128, backend=backend)
+    assert padded == [[4, 4], [4, 4]]
+    assert plane(rows, np.ones((2, 2)), padding=(0, 0), backend=backend) == [[12, 16]]
+    for mode, expected in {
+        "circular": [[11, 14, 11], [29, 32, 29]],
+        "reflect": [[10, 14, 14], [28, 32, 32]],
+        "zeros": [[8, 14, 8], [23, 32, 17]],
+        "replicate": [[9, 14, 17], [27, 32, 35]],
+    }.items():
+        assert plane(rows, [[1, 2, 3]], padding=(0, 1), padding_mode=mode, backend=backend) == expected
+    assert plane([[1, 2, 3, 4]], [[1, 1, 1]], stride=2, padding="same", backend=backend) == [[6, 7]]
+
+
+@each_mode
+@pytest.mark.parametrize("padding", [0, (0, 0), [0, 0], "valid", "VALID", ((0, 0), (0, 0)), np.zeros(2, int)])
+def test_no_padding_is_ordinary(rng, padding, mode):
+    x, weight = draw(rng, (1, 8, 8, 3), "uint8"), draw(rng, (5, 2, 2, 3), "int8")
+    result = qstage.conv2d(x, weight, stride=2, padding=padding, padding_mode=mode)
+    assert result.shape == (1, 4, 4, 5)
+    same(result, exact_convolution(x, weight, stride=(2, 2)))
+
+
+def test_circular_padding_wraps_the_axis_that_it_names(rng):
+    x, weight = draw(rng, (1, 20, 10, 6), "int8"), draw(rng, (1, 3, 3, 6), "int8")
+    result = qstage.conv2d(nchw(x), nchw(weight), padding=(0, 1), padding_mode="circular", layout="NCHW")
+    assert result.shape == (1, 1, 18, 10)
+    same(result, nchw(exact_convolution(np.concatenate([x[:, :, -1:], x, x[:, :, :1]], 2), weight)))
+
+
+@pytest.mark.parametrize(
+    ("stride", "dilation", "padding"),
+    [
+        ((1, 1), (1, 1), ((1, 1), (1, 2))),
+        ((2, 3), (1, 1), ((1, 1), (1, 1))),
+        ((4, 9), (2, 1), ((1, 1), (0, 0))),
+    ],
+)
+def test_same_at_any_stride(rng, stride, dilation, padding):
+    x, weight = draw(rng, (1, 7, 8, 2), "int8"), draw(rng, (3, 3, 4, 2), "int8")
+    result = qstage.conv2d(x, weight, stride=stride, dilation=dilation, padding="same")
+    assert result.shape == (1, -(-7 // stride[0]), -(-8 // stride[1]), 3)
+    same(result, exact_convolution(x, weight, stride=stride, dilation=dilation, padding=padding))
+
+
+def test_a_huge_reach_costs_no_more_than_its_taps():
+    assert plane([[5]], np.arange(9).reshape(3, 3), dilation=10**9, padding=10**9) == [[20]]
+    assert plane([[5]], [[2]], stride=10**9, padding=10**9) == [[0, 0, 0], [0, 10, 0], [0, 0, 0]]
+
+
+def test_empty_arrays(backend):
+    def convolve(x, weight, **keywords):
+        return qstage.conv2d(np.ones(x, "i1"), np.ones(weight, "i1"), backend=backend, **keywords)
+
+    assert convolve((0, 5, 5, 2), (3, 2, 2, 2)).shape == (0, 4, 4, 3)
+    assert convolve((1, 5, 5, 2), (0, 2, 2, 1), groups=2).shape == (1, 4, 4, 0)
+    same(convolve((1, 2, 3, 0), (2, 2, 2, 0), bias=[7, 8]), [[[[7, 8], [7, 8]]]])
+    same(convolve((1, 0, 0, 1), (1, 2, 2, 1), bias=[7], padding=1), [[[[7]]]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"dilation": (1, 4)}, r"width is 6 with padding \(0, 0\), which leaves no output.* at least 9"),
+        ({"padding": (5, 0), "padding_mode": "reflect"}, r"height is 5 with padding \(5, 5\).* at most 4"),
+        ({"x": np.ones((1, 0, 6, 4), "u1"), "padding": 2, "padding_mode": "circular"}, "at least 1"),
+        ({"groups": 4}, "6 output channels must divide into 4 groups"),
+        ({"groups": 2}, "4 channels as NHWC; it must have 8"),
+        ({"groups": 0}, "groups is 0"),
+        ({"layout": "NCHW"}, "5 channels as NCHW; it must have 3"),
+        ({"layout": "CHWN"}, "layout is 'CHWN'; it must be one of NHWC, NCHW"),
+        ({"padding": 10**6}, r"shape \(1, 2000003, 2000004, 6\), or 96,000,336,000,288 bytes"),
+        ({"padding": -1}, "padding is -1"),
+        ({"padding": (1, 1, 1, 1)}, r"padding is .*\(\(top, bottom\), \(left, right\)\)"),
+        ({"padding": "full"}, "padding is 'full'"),
+        ({"padding": None}, "padding is None"),
+        ({"padding_mode": "wrap"}, "padding_mode is 'wrap'"),
+        ({"stride": (1, 0)}, "stride is 0"),
+        ({"stride": 1.5}, "stride is 1.5"),
+        ({"x": np.ones((5, 6, 4), "u1")}, "four axes NHWC"),
+        ({"x": np.ones((1, 5, 6, 4))}, "x has dtype float64"),
+        ({"weight": np.ones((6, 3, 4), "i1")}, r"must be \(O, kH, kW, I / groups\)"),
+        ({"weight": np.ones((6, 0, 3, 4), "i1")}, "kH and kW at least 1"),
+    ],
+)
+def test_refusals(change, message):
+    with pytest.raises(qstage.ValidationError, match=message):
+        qstage.conv2d(**{"x": np.ones((1, 5, 6, 4), "u1"), "weight": np.ones((6, 3, 3, 4), "i1"), **change})
