@@ -1,0 +1,51 @@
+"""LiteRT's kernels on this CPU. `make test-peers` runs this file again on two emulated ones."""
+
+import os
+from functools import partial
+
+import pytest
+from ai_edge_litert.interpreter import OpResolverType
+from check_tflite import run_litert
+from one_layer import run_layer
+from ties import check, draw, dtypes
+
+pytestmark = pytest.mark.peers
+
+DEFAULT, REFERENCE = OpResolverType.AUTO, OpResolverType.BUILTIN_REF
+BUILTIN = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+ALL, PRODUCTS = ["fc", "conv", "depthwise"], ["fc", "conv"]
+
+
+def names_here():
+    """Yields (like, kernels, operators, rows, dtypes)."""
+    if os.uname().machine == "x86_64":
+        yield "litert", DEFAULT, ALL, 5, dtypes("litert")
+        yield "litert-builtin-x86", BUILTIN, PRODUCTS, 5, dtypes("litert-builtin-x86")
+    else:
+        yield "litert", DEFAULT, ALL, 5, ["int8"]
+        yield "litert-uint8-arm64", DEFAULT, ["depthwise"], 5, dtypes("litert-uint8-arm64")
+        by_cpu = {"cortex-a53": "litert-uint8-a53", "cortex-a72": "litert-uint8-arm64"}
+        if like := by_cpu.get(os.environ.get("QEMU_CPU")):
+            yield like, DEFAULT, PRODUCTS, 5, dtypes(like)
+        yield "litert-builtin-arm64", BUILTIN, PRODUCTS, 5, dtypes("litert-builtin-arm64")
+        yield "litert-builtin-arm64-1row", BUILTIN, PRODUCTS, 1, dtypes("litert-builtin-arm64-1row")
+    yield "litert-ref-conv", REFERENCE, ["conv", "depthwise"], 1, dtypes("litert-ref-conv")
+    yield "litert-ref-fc", REFERENCE, ["fc"], 1, dtypes("litert-ref-fc")
+
+
+LAYERS = [
+    pytest.param(like, kernels, op, rows, dtype, per_channel, id=f"{like}-{op}-{dtype}-{scales}")
+    for like, kernels, operators, rows, types in names_here()
+    for op in operators
+    for dtype in types
+    for per_channel, scales in enumerate(["per_tensor", "per_channel"])
+    # uint8 has no scales per channel, and int16 depthwise no int32 bias.
+    if not (dtype == "uint8" and per_channel) and (dtype, op) != ("int16", "depthwise")
+]
+
+
+@pytest.mark.parametrize(("like", "kernels", "op", "rows", "dtype", "per_channel"), LAYERS)
+def test_name(like, kernels, op, rows, dtype, per_channel, rng):
+    check(
+        like, partial(run_layer, partial(run_litert, kernels), op, rows=rows), draw(rng, dtype, per_channel)
+    )

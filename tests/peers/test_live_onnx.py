@@ -1,0 +1,101 @@
+"""ONNX Runtime and the ONNX reference."""
+
+from functools import partial
+
+import numpy as np
+import onnxruntime
+import pytest
+from geometry import random_geometry
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from support import draw as draw_integers
+from support import same
+from ties import BOUNDS, LARGE, MEDIUM, SMALL, TINY, check, draw, dtypes
+
+import qstage
+
+pytestmark = pytest.mark.peers
+
+
+def evaluate(engine, nodes, x, **constants):
+    """Runs nodes that lead from "x" to "y", of the same type."""
+    kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+    ends = ([helper.make_tensor_value_info(name, kind, None)] for name in "xy")
+    tensors = [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
+    graph = helper.make_graph(nodes, "layer", *ends, tensors)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    return engine(model).run(None, {"x": x})[0]
+
+
+def session(model):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def layer(op, output, *bias, **attributes):
+    inputs = ["x", "sx", "zx", "w", "sw", "zw", "sy", "zy", *bias]
+    return helper.make_node(op, inputs, [output], **attributes)
+
+
+def run(engine, op, case):
+    number = np.dtype(case.dtype).type
+    zw = 128 if case.dtype == "uint8" else 0
+    constants = {"sx": case.sx, "sw": case.sw.squeeze(), "sy": case.sy, "zy": number(case.zero_point)}
+    constants |= {"zx": number(0), "zw": np.full(case.sw.size, zw, number).squeeze()}
+    output = "unclamped" if case.activation else "y"
+    if op == "conv":
+        x, w = np.zeros((1, 1, 1, 1)), np.zeros((len(case.acc), 1, 1, 1))
+        nodes, constants["bias"] = [layer("QLinearConv", output, "bias")], case.acc
+    else:
+        x, w = case.as_product()
+        nodes, x, w = [layer("QLinearMatMul", output)], x[None], w.T
+    if case.activation:  # ONNX has no fused ones
+        constants["low"], constants["high"] = np.float32(BOUNDS[case.activation])
+        nodes += [
+            helper.make_node("DequantizeLinear", [output, "sy", "zy"], ["real"]),
+            helper.make_node("Clip", ["real", "low", "high"], ["clipped"]),
+            helper.make_node("QuantizeLinear", ["clipped", "sy", "zy"], ["y"]),
+        ]
+    return evaluate(engine, nodes, x.astype(number), w=(w + zw).astype(number), **constants)
+
+
+NAMES = [
+    ("onnxruntime", session, "conv"),
+    ("onnxruntime", session, "matmul"),
+    ("onnx-ref-conv", ReferenceEvaluator, "conv"),
+    ("onnx-ref-matmul", ReferenceEvaluator, "matmul"),
+]
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize(
+    ("like", "engine", "op", "dtype"), [(*row, d) for row in NAMES for d in dtypes(row[0])]
+)
+def test_name(like, engine, op, dtype, per_channel, rng):
+    ranges = [SMALL, MEDIUM, LARGE] + [TINY] * (op == "conv")  # a product cannot spell large accumulators
+    check(like, partial(run, engine, op), draw(rng, dtype, per_channel, ranges))
+
+
+def test_conv2d_geometry(rng):
+    """uint8 x uint8, since ONNX Runtime's uint8 x int8 product saturates on AVX2."""
+    for _ in range(300):
+        x_shape, w_shape, geometry = random_geometry(rng)
+        x, w = draw_integers(rng, x_shape, "uint8"), draw_integers(rng, w_shape, "uint8")
+        zx, zw, zy = rng.integers(100, 156, 3, np.uint8)
+        bias = rng.integers(-9999, 9999, len(w), np.int32)
+        sx, sw, sy = np.float32(0.02), rng.uniform(0.002, 0.01, len(w)).astype(np.float32), np.float32(0.1)
+        node = layer(
+            "QLinearConv",
+            "y",
+            "bias",
+            strides=geometry["stride"],
+            dilations=geometry["dilation"],
+            pads=np.transpose(geometry["padding"]).reshape(-1).tolist(),
+            group=geometry["groups"],
+        )
+        expected = evaluate(session, [node], x, sx=sx, zx=zx, w=w, sw=sw, zw=zw, sy=sy, zy=zy, bias=bias)
+        stage = qstage.from_scales(sx, sw, sy, like="onnxruntime", zero_point=zy, dtype="uint8")
+        keywords = {"bias": bias, "input_zero_point": zx, "weight_zero_point": zw, **geometry}
+        for backend in qstage.backends():
+            same(qstage.conv2d(x, w, stage, layout="NCHW", backend=backend, **keywords), expected)
