@@ -3,22 +3,31 @@
 
 #include "common.h"
 
-// Rows of accumulators that share one bias per column.
+// What a block's bias, multiplier and shift hold.
+typedef enum {
+    QS_PER_TENSOR, // a bias per column, and one multiplier and shift for all
+    QS_PER_COLUMN,
+    QS_PER_ROW,
+} qs_layout;
+
+// A rectangle of accumulators and outputs.
 typedef struct {
     const int32_t *acc;
     char *out;
     ptrdiff_t rows, width, acc_step, out_step;
     const int32_t *bias, *multiplier, *shift;
-    bool per_column; // whether `multiplier` and `shift` hold one value per column, or one for all
+    qs_layout layout;
 } qs_block;
 
 typedef void qs_finish(const qs_stage *stage, const qs_block *block);
 
-// What a stage kernel is compiled for. Every field is a constant there.
+// What a stage kernel is compiled for.
 typedef struct {
     qs_rule rule;
     qs_dtype dtype;
-    bool quick, clamped, per_column;
+    qs_layout layout;
+    bool quick, clamped;
+    int immediate; // the shift, if it is part of the instructions; else 0
 } qs_form;
 
 // Input rows times panels of 16 weight columns. Row r finds the values of tap t at pixels[r] + offset +

@@ -12,11 +12,11 @@
 #define QS_INLINE static inline __attribute__((always_inline))
 #define QS_NOINLINE static __attribute__((noinline))
 
-// For loops over registers, which must unroll fully or the array lands in memory.
+// A loop over registers, which must unroll fully or their array lands in memory.
 #ifdef __clang__
-#define QS_UNROLL _Pragma("clang loop unroll(full)")
+#define FOR_EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
 #else
-#define QS_UNROLL _Pragma("GCC unroll 16")
+#define FOR_EACH(index, count) _Pragma("GCC unroll 16") for (int index = 0; index < (count); index++)
 #endif
 
 // For a short loop that the compiler would unroll into scalar code before it thought of vectors.

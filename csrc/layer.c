@@ -56,9 +56,9 @@ static void finish_adjacent(const qs_layer *layer, const qs_product *p, ptrdiff_
     const int32_t *bias = layer->bias + channel;
     if (stage) {
         const ptrdiff_t at = stage->channels > 1 ? channel : 0;
-        layer->backend->finish(stage,
-                               &(qs_block){p->acc, out, p->rows, p->columns, p->acc_step, out_step, bias,
-                                           stage->multiplier + at, stage->shift + at, stage->channels > 1});
+        layer->backend->finish(stage, &(qs_block){p->acc, out, p->rows, p->columns, p->acc_step, out_step,
+                                                  bias, stage->multiplier + at, stage->shift + at,
+                                                  stage->channels > 1 ? QS_PER_COLUMN : QS_PER_TENSOR});
         return;
     }
     for (ptrdiff_t row = 0; row < p->rows; row++) {

@@ -4,75 +4,74 @@
 
 enum {
     FOLDED_WIDTH = 256, // a contiguous run is cut into rows about this wide, or wider
-    LONG_RUN = 256,     // from this length on, a run is worth a kernel call of its own
+    LONG_RUN = 256,     // from this length on, a run is worth kernel calls of its own
     BUFFERED = 1024,    // scattered elements are gathered this many at a time
 };
 
 typedef struct {
     const qs_job *job;
-    ptrdiff_t out_size;
-    qs_pattern pattern;
+    ptrdiff_t out_size, channels, repeat;
     qs_tables tables;
-    // What the tables hold, since one block after another often needs the same.
+    // What was last looked up, since one block after another often needs the same.
+    qs_window window;
     qs_block known;
-    ptrdiff_t known_first, known_phase;
 } walker;
 
+// Rows of one width that follow one another in memory.
+static qs_block rows_at(const walker *w, qs_block run, ptrdiff_t from, ptrdiff_t rows, ptrdiff_t width) {
+    return (qs_block){run.acc + from, run.out + from * w->out_size, rows, width, width, .out_step = width};
+}
+
+static void finish_block(walker *w, qs_block block, qs_layout layout, qs_window window) {
+    if (window.count > w->window.count || window.start != w->window.start || layout != w->known.layout) {
+        w->window = window, w->known.layout = layout;
+        qs_look_up(w->job, window, &w->tables, &w->known);
+    }
+    block.bias = w->known.bias, block.multiplier = w->known.multiplier, block.shift = w->known.shift;
+    block.layout = layout;
+    w->job->backend->finish(w->job->stage, &block);
+}
+
 // Rows that all have the channels of the first, which starts at element `index`.
-static void finish_rows(walker *w, qs_pattern pattern, ptrdiff_t index, qs_block rows) {
-    const ptrdiff_t pieces = ceil_div(rows.width, TABLE_WIDTH);
-    const ptrdiff_t piece = pieces == 1 ? rows.width : round_up(ceil_div(rows.width, pieces), LANES);
-    for (ptrdiff_t x = 0; x < rows.width; x += piece) {
-        const ptrdiff_t width = min(piece, rows.width - x),
-                        phase = (index + x) % (pattern.channels * pattern.repeat);
-        if (width > w->known.width || phase != w->known_phase || pattern.first != w->known_first) {
-            w->known.width = width, w->known_phase = phase, w->known_first = pattern.first;
-            qs_look_up(w->job, pattern, phase, &w->tables, &w->known);
-        }
-        qs_block block = w->known;
-        block.acc = rows.acc + x, block.acc_step = rows.acc_step;
-        block.out = rows.out + x * w->out_size, block.out_step = rows.out_step;
-        block.rows = rows.rows, block.width = width;
-        w->job->backend->finish(w->job->stage, &block);
+static void finish_alike(walker *w, ptrdiff_t index, qs_block rows) {
+    const qs_layout layout = w->job->stage->channels > 1 ? QS_PER_COLUMN : QS_PER_TENSOR;
+    const ptrdiff_t width = rows.width, period = w->channels * w->repeat;
+    const ptrdiff_t piece =
+        width <= TABLE_LENGTH ? width : round_up(ceil_div(width, ceil_div(width, TABLE_LENGTH)), LANES);
+    for (ptrdiff_t x = 0; x < width; x += piece) {
+        qs_block block = rows;
+        block.acc += x, block.out += x * w->out_size, block.width = min(piece, width - x);
+        finish_block(w, block, layout,
+                     (qs_window){w->channels, w->repeat, (index + x) % period, block.width});
     }
 }
 
-// A whole number of periods and, where the table stays small, of vectors: then no row has a left-over.
-static ptrdiff_t folded_width(ptrdiff_t period) {
-    ptrdiff_t width = period;
+// Cuts a run into rows that suit the kernel, whatever the tensor's own width: a whole number of periods
+// and, where the table stays small, of vectors. Then only the end of the run has a left-over.
+static void fold(walker *w, ptrdiff_t index, qs_block run) {
+    ptrdiff_t width = w->channels * w->repeat;
     while ((width % LANES || width < FOLDED_WIDTH) && width <= 2 * FOLDED_WIDTH) width *= 2;
-    return width;
+    const ptrdiff_t rows = run.width / width, done = rows * width;
+    if (rows) finish_alike(w, index, rows_at(w, run, 0, rows, width));
+    if (done < run.width) finish_alike(w, index, rows_at(w, run, done, 1, run.width - done));
 }
 
-// Cuts a contiguous run into rows that suit the kernel, whatever the tensor's own width.
-static void fold(walker *w, qs_pattern pattern, ptrdiff_t index, const int32_t *acc, char *out,
-                 ptrdiff_t count) {
-    const ptrdiff_t period = pattern.channels * pattern.repeat;
-    const ptrdiff_t width = period == 1 ? 4 * LANES : folded_width(period), rows = count / width,
-                    done = rows * width;
-    if (rows)
-        finish_rows(
-            w, pattern, index,
-            (qs_block){
-                .acc = acc, .out = out, .rows = rows, .width = width, .acc_step = width, .out_step = width});
-    if (done < count)
-        finish_rows(
-            w, pattern, index,
-            (qs_block){.acc = acc + done, .out = out + done * w->out_size, .rows = 1, .width = count - done});
+// Cuts a run into rows of one channel each.
+static void split_channels(walker *w, ptrdiff_t index, qs_block run) {
+    for (ptrdiff_t done = 0; done < run.width;) {
+        const ptrdiff_t at = index + done, width = min(w->repeat - at % w->repeat, run.width - done);
+        const ptrdiff_t rows = width < w->repeat ? 1 : min((run.width - done) / width, TABLE_LENGTH);
+        finish_block(w, rows_at(w, run, done, rows, width), QS_PER_ROW,
+                     (qs_window){w->channels, 1, at / w->repeat % w->channels, rows});
+        done += rows * width;
+    }
 }
 
-static void finish_run(walker *w, ptrdiff_t index, const int32_t *acc, char *out, ptrdiff_t count) {
-    const qs_pattern pattern = w->pattern;
-    if (pattern.repeat < LONG_RUN) {
-        fold(w, pattern, index, acc, out, count);
-        return;
-    }
-    // Channels come first, and each is long enough to be a per-tensor job.
-    for (ptrdiff_t done = 0, length; done < count; done += length) {
-        const qs_pattern one_channel = {(index + done) / pattern.repeat % pattern.channels, 1, 1};
-        length = min(pattern.repeat - (index + done) % pattern.repeat, count - done);
-        fold(w, one_channel, 0, acc + done, out + done * w->out_size, length);
-    }
+// `run` is one row, which starts at element `index`.
+static void finish_run(walker *w, ptrdiff_t index, qs_block run) {
+    // Where channels come first, a table of repeats spares short channels their left-overs, if it is reused.
+    const bool reused = run.width / 8 >= w->channels * w->repeat;
+    (w->repeat < (reused ? 4 * LANES : 4) ? fold : split_channels)(w, index, run);
 }
 
 // The most elements from `index` on, short of `end`, that form a rectangle in the two innermost axes.
@@ -92,15 +91,14 @@ static qs_block rectangle_at(const walker *w, ptrdiff_t index, ptrdiff_t end) {
 }
 
 static void walk_in_place(walker *w, ptrdiff_t index, ptrdiff_t end, bool rows_alike) {
-    while (index < end) {
-        const qs_block r = rectangle_at(w, index, end);
+    for (qs_block r; index < end; index += r.rows * r.width) {
+        r = rectangle_at(w, index, end);
         if (rows_alike && r.rows > 1)
-            finish_rows(w, w->pattern, index, r);
+            finish_alike(w, index, r);
         else
-            for (ptrdiff_t row = 0; row < r.rows; row++)
-                finish_run(w, index + row * r.width, r.acc + row * r.acc_step,
-                           r.out + row * r.out_step * w->out_size, r.width);
-        index += r.rows * r.width;
+            for (ptrdiff_t row = 0; row < r.rows;
+                 row++, r.acc += r.acc_step, r.out += r.out_step * w->out_size)
+                finish_run(w, index + row * r.width, r);
     }
 }
 
@@ -130,7 +128,7 @@ static void walk_buffered(walker *w, ptrdiff_t index, ptrdiff_t end) {
     for (ptrdiff_t next; index < end; index = next) {
         next = min(index + BUFFERED, end);
         gather(w, index, next, acc);
-        finish_run(w, index, acc, (char *)out, next - index);
+        finish_run(w, index, (qs_block){acc, (char *)out, .width = next - index});
         if (w->out_size == 1)
             scatter(w, index, next, (char *)out, 1);
         else
@@ -143,12 +141,12 @@ void qs_requantize(const qs_job *job, ptrdiff_t begin, ptrdiff_t end) {
     walker w; // no initializer, which would clear the tables
     w.job = job;
     w.out_size = size_of(job->stage->dtype);
-    w.known.width = w.known_first = w.known_phase = 0;
+    w.window.count = 0;
     const bool uniform = job->channels == 1 || (!job->bias && job->stage->channels == 1);
-    w.pattern = uniform ? (qs_pattern){0, 1, 1} : (qs_pattern){0, job->channels, job->repeat};
+    w.channels = uniform ? 1 : job->channels, w.repeat = uniform ? 1 : job->repeat;
 
     const qs_axis row = job->axes[0];
-    const bool rows_alike = row.size % (w.pattern.channels * w.pattern.repeat) == 0;
+    const bool rows_alike = row.size % (w.channels * w.repeat) == 0;
     const unsigned rounding = qs_round_to_nearest();
     if (row.acc_step == 1 && row.out_step == 1 && (rows_alike || row.size >= LONG_RUN))
         walk_in_place(&w, begin, end, rows_alike);

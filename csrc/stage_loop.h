@@ -1,98 +1,115 @@
-// The loop of every stage kernel. Include it after a back end's lanes.h, which supplies:
+// The loops of every stage kernel. Include it after a back end's lanes.h, which supplies:
 //   lanes, results                    16 int32 values, and 16 finished ones
-//   splat(v), add(a, b)               the sum wraps
 //   load(from, step, width)           16 / width rows of `width` values; width is 16, 8 or 4
-//   store(dtype, to, step, width, y)  the same shape, written
+//   splat(from, width)                16 / width values, each `width` times
+//   add(a, b)                         the sum wraps
 //   finish(form, stage, x, m, s)      the arithmetic
+//   store(dtype, to, step, width, y)  the shape of a load, written
+//
+// A block has a body, which is whole bands of four rows by whole vectors, and edges, which are the rest.
+// The body is where time goes, so it is compiled for many forms. The edges make do with few.
 #pragma once
 
 #include "backend.h"
 #include "scalar.h"
 
-// Rows taken together. They share one load of the parameters, and give an in-order core four chains to
-// overlap.
+// A band's rows share one load of the parameters, and give an in-order core four chains to overlap.
 enum { BAND = 4 };
 
-QS_INLINE void vector_step(qs_form form, const qs_stage *stage, const qs_block *b, lanes m, lanes s,
+// The parameters that stay the same along each row of a band.
+typedef struct {
+    int32_t bias[BAND], m[BAND], s[BAND];
+} row_values;
+
+QS_INLINE row_values values_for(qs_form form, const qs_block *b, int32_t m, int32_t s, int rows) {
+    row_values v;
+    FOR_EACH (row, rows) {
+        v.bias[row] = form.layout == QS_PER_ROW ? b->bias[row] : 0;
+        v.m[row] = form.layout == QS_PER_ROW ? b->multiplier[row] : m;
+        v.s[row] = form.layout == QS_PER_ROW ? b->shift[row] : s;
+    }
+    return v;
+}
+
+QS_INLINE void drop_rows(qs_layout layout, qs_dtype dtype, qs_block *b, ptrdiff_t rows) {
+    b->rows -= rows;
+    b->acc += rows * b->acc_step;
+    b->out += rows * b->out_step * size_of(dtype);
+    if (layout == QS_PER_ROW) b->bias += rows, b->multiplier += rows, b->shift += rows;
+}
+
+QS_INLINE void vector_step(qs_form form, const qs_stage *stage, const qs_block *b, const row_values *v,
                            ptrdiff_t x, int rows, int width) {
     const int stacked = LANES / width;
-    const lanes bias = load(b->bias + x, 0, width);
-    if (form.per_column) m = load(b->multiplier + x, 0, width), s = load(b->shift + x, 0, width);
-
     // All loads come first: a byte store may alias anything, so the compiler moves no load above one.
     results y[BAND];
-    QS_UNROLL
-    for (int row = 0; row < rows; row += stacked)
-        y[row] =
-            finish(form, stage, add(load(b->acc + row * b->acc_step + x, b->acc_step, width), bias), m, s);
-    QS_UNROLL
-    for (int row = 0; row < rows; row += stacked)
-        store(form.dtype, b->out + (row * b->out_step + x) * size_of(form.dtype), b->out_step, width, y[row]);
+    FOR_EACH (i, rows / stacked) {
+        const int row = i * stacked;
+        const lanes bias =
+            form.layout == QS_PER_ROW ? splat(v->bias + row, width) : load(b->bias + x, 0, width);
+        const lanes m =
+            form.layout == QS_PER_COLUMN ? load(b->multiplier + x, 0, width) : splat(v->m + row, width);
+        const lanes s =
+            form.layout == QS_PER_COLUMN ? load(b->shift + x, 0, width) : splat(v->s + row, width);
+        y[i] = finish(form, stage, add(load(b->acc + row * b->acc_step + x, b->acc_step, width), bias), m, s);
+    }
+    FOR_EACH (i, rows / stacked)
+        store(form.dtype, b->out + (i * stacked * b->out_step + x) * size_of(form.dtype), b->out_step, width,
+              y[i]);
 }
 
-QS_INLINE void left_over(qs_form form, const qs_stage *stage, const qs_block *b, ptrdiff_t x, int rows) {
+QS_INLINE void left_over(qs_form form, const qs_stage *stage, const qs_block *b, const row_values *v,
+                         ptrdiff_t x, int rows) {
     for (; x < b->width; x++) {
-        const ptrdiff_t column = form.per_column ? x : 0;
-        const int32_t bias = b->bias[x], m = b->multiplier[column], s = b->shift[column];
         int16_t y[BAND];
-        QS_UNROLL
-        for (int row = 0; row < rows; row++)
+        FOR_EACH (row, rows) {
+            const int32_t bias = form.layout == QS_PER_ROW ? v->bias[row] : b->bias[x];
+            const int32_t m = form.layout == QS_PER_COLUMN ? b->multiplier[x] : v->m[row];
+            const int32_t s = form.layout == QS_PER_COLUMN ? b->shift[x] : v->s[row];
             y[row] = finish_one(form.rule, stage, wrap((int64_t)b->acc[row * b->acc_step + x] + bias), m, s);
-        QS_UNROLL
-        for (int row = 0; row < rows; row++) store_one(form.dtype, b->out, row * b->out_step + x, y[row]);
+        }
+        FOR_EACH (row, rows) store_one(form.dtype, b->out, row * b->out_step + x, y[row]);
+        __asm__("" : "+r"(x)); // or the compiler unrolls and vectorises this too, at thrice the size
     }
 }
 
-// Takes `rows` rows off the block as long as it has that many.
-QS_INLINE void bands(qs_form form, const qs_stage *stage, qs_block *b, int rows) {
-    const lanes m = splat(*b->multiplier), s = splat(*b->shift);
-    for (; b->rows >= rows; b->rows -= rows) {
-        ptrdiff_t x = 0;
-        for (; x + LANES <= b->width; x += LANES) vector_step(form, stage, b, m, s, x, rows, LANES);
-        if (rows == BAND && b->width & 8) vector_step(form, stage, b, m, s, x, rows, 8), x += 8;
-        if (rows == BAND && b->width & 4) vector_step(form, stage, b, m, s, x, rows, 4), x += 4;
-        left_over(form, stage, b, x, rows);
-        b->acc += rows * b->acc_step;
-        b->out += rows * b->out_step * size_of(form.dtype);
+// The stage and the block come by value: no store can alias a copy, so their fields stay in registers.
+
+QS_INLINE void body(qs_form form, qs_stage stage, qs_block b) {
+    const int32_t m = *b.multiplier, s = *b.shift;
+    for (; b.rows >= BAND; drop_rows(form.layout, form.dtype, &b, BAND)) {
+        const row_values v = values_for(form, &b, m, s, BAND);
+        for (ptrdiff_t x = 0; x + LANES <= b.width; x += LANES)
+            vector_step(form, &stage, &b, &v, x, BAND, LANES);
     }
 }
 
-QS_INLINE void stage_loop(qs_form form, const qs_stage *shared_stage, const qs_block *shared_block) {
-    // No store can alias these copies, so their fields stay in registers.
-    const qs_stage stage = *shared_stage;
-    qs_block block = *shared_block;
-    bands(form, &stage, &block, BAND);
-    bands(form, &stage, &block, 1);
+QS_INLINE void edges(qs_form form, qs_stage stage, qs_block b) {
+    const int32_t m = *b.multiplier, s = *b.shift;
+    const ptrdiff_t whole = b.width & -LANES;
+    if (whole == b.width) drop_rows(form.layout, form.dtype, &b, b.rows & -BAND);
+    for (; b.rows >= BAND; drop_rows(form.layout, form.dtype, &b, BAND)) {
+        const row_values v = values_for(form, &b, m, s, BAND);
+        if (b.width & 8) vector_step(form, &stage, &b, &v, whole, BAND, 8);
+        if (b.width & 4) vector_step(form, &stage, &b, &v, b.width & -8, BAND, 4);
+        left_over(form, &stage, &b, &v, b.width & -4, BAND);
+    }
+    for (; b.rows; drop_rows(form.layout, form.dtype, &b, 1)) {
+        const row_values v = values_for(form, &b, m, s, 1);
+        for (ptrdiff_t x = 0; x < whole; x += LANES) vector_step(form, &stage, &b, &v, x, 1, LANES);
+        left_over(form, &stage, &b, &v, whole, 1);
+    }
 }
 
-// Each function below turns one run-time value into a constant of the form.
-
-QS_INLINE void by_columns(qs_form form, const qs_stage *stage, const qs_block *block) {
-    if (block->per_column)
-        form.per_column = true, stage_loop(form, stage, block);
-    else
-        form.per_column = false, stage_loop(form, stage, block);
-}
-
-// The general form takes any parameters. It always clamps, and then both byte types store alike.
-QS_INLINE void general(qs_rule rule, const qs_stage *stage, const qs_block *block) {
-    if (stage->dtype == QS_INT16)
-        by_columns((qs_form){.rule = rule, .dtype = QS_INT16}, stage, block);
-    else
-        by_columns((qs_form){.rule = rule, .dtype = QS_UINT8}, stage, block);
-}
-
-QS_INLINE void by_clamp(qs_form form, const qs_stage *stage, const qs_block *block) {
-    if (stage->high - stage->low < UINT8_MAX)
-        form.clamped = true, by_columns(form, stage, block);
-    else
-        form.clamped = false, by_columns(form, stage, block);
-}
-
-// The quick form needs what qs_choose_shortcuts checks.
-QS_INLINE void quick(qs_rule rule, const qs_stage *stage, const qs_block *block) {
-    if (stage->dtype == QS_INT8)
-        by_clamp((qs_form){.rule = rule, .dtype = QS_INT8, .quick = true}, stage, block);
-    else
-        by_clamp((qs_form){.rule = rule, .dtype = QS_UINT8, .quick = true}, stage, block);
+// Runs a body kernel and an edge kernel, a few rows at a time so that the edges are still in the cache.
+QS_INLINE void run_block(qs_finish *body_kernel, qs_finish *edge_kernel, const qs_stage *stage, qs_block b) {
+    enum { CACHED = 16384 };
+    const bool ragged = b.width % LANES, has_body = b.width >= LANES;
+    const ptrdiff_t most =
+        ragged && has_body && b.rows * b.width > CACHED ? round_up(CACHED / b.width + 1, BAND) : b.rows;
+    for (ptrdiff_t left = b.rows; left; drop_rows(b.layout, stage->dtype, &b, b.rows)) {
+        left -= b.rows = min(left, most);
+        if (has_body && b.rows >= BAND) body_kernel(stage, &b);
+        if (ragged || b.rows % BAND) edge_kernel(stage, &b);
+    }
 }

@@ -2,58 +2,52 @@
 
 #include "scalar.h"
 
-// A window on a pattern: `count` elements, the first of them `skipped` repeats into `channel`.
-typedef struct {
-    qs_pattern pattern;
-    ptrdiff_t channel, skipped, count;
-} window;
-
-static const int32_t *spread(const int32_t *values, ptrdiff_t step, const window *w, int32_t *table) {
-    const ptrdiff_t channels = w->pattern.channels, repeat = w->pattern.repeat, count = w->count;
-    ptrdiff_t channel = w->channel, filled = 0;
-    values += w->pattern.first * step;
-    if (repeat == 1 && step == 1 && channel + count <= channels) return values + channel;
-
-    const ptrdiff_t period = min(channels * repeat, count);
-    if (repeat == 1 && step == 1) {
-        filled = channels - channel;
-        memcpy(table, values + channel, filled * sizeof *table);
-        if (filled < period) memcpy(table + filled, values, (period - filled) * sizeof *table);
-    } else {
-        for (ptrdiff_t end = repeat - w->skipped; filled < period; filled = end, end += repeat) {
-            const int32_t value = values[channel * step];
-            for (const ptrdiff_t last = min(end, period); filled < last; filled += TABLE_SLACK)
-                for (int i = 0; i < TABLE_SLACK; i++) table[filled + i] = value;
-            if (++channel == channels) channel = 0;
-        }
+// Writes the first `count` entries of the window, for any repeat and any step between the values.
+static void write_repeats(const int32_t *values, ptrdiff_t step, qs_window w, ptrdiff_t count,
+                          int32_t *table) {
+    ptrdiff_t channel = w.start / w.repeat, length = w.repeat - w.start % w.repeat;
+    for (int32_t *const end = table + count; table < end; length = w.repeat) {
+        const int32_t value = values[channel * step], four[TABLE_SLACK] = {value, value, value, value};
+        int32_t *const next = table + min(length, end - table);
+        do memcpy(table, four, sizeof four);
+        while ((table += TABLE_SLACK) < next);
+        table = next;
+        if (++channel == w.channels) channel = 0;
     }
-    for (filled = period; filled < count; filled *= 2)
-        memcpy(table + filled, table, min(filled, count - filled) * sizeof *table);
+}
+
+static const int32_t *spread(const int32_t *values, ptrdiff_t step, qs_window w, int32_t *table) {
+    if (step == 0 || w.channels == 1) w = (qs_window){1, w.count, 0, w.count};
+    const ptrdiff_t period = min(w.channels * w.repeat, w.count), ahead = w.channels - w.start;
+    if (w.repeat > 1 || step != 1) {
+        write_repeats(values, step, w, period, table);
+    } else if (w.count <= ahead) {
+        return values + w.start;
+    } else {
+        memcpy(table, values + w.start, ahead * sizeof *table);
+        if (ahead < period) memcpy(table + ahead, values, (period - ahead) * sizeof *table);
+    }
+    for (ptrdiff_t filled = period; filled < w.count; filled *= 2)
+        memcpy(table + filled, table, min(filled, w.count - filled) * sizeof *table);
     return table;
 }
 
-static const int32_t *bias_of(const qs_job *job, const window *w, int32_t *table) {
-    if (job->bias) return spread(job->bias, job->bias_step, w, table);
-    return memset(table, 0, w->count * sizeof *table);
-}
-
-void qs_look_up(const qs_job *job, qs_pattern pattern, ptrdiff_t index, qs_tables *tables, qs_block *block) {
+void qs_look_up(const qs_job *job, qs_window window, qs_tables *tables, qs_block *block) {
     const qs_stage *stage = job->stage;
-    const window w = {pattern, index / pattern.repeat % pattern.channels, index % pattern.repeat,
-                      block->width};
-    const ptrdiff_t first = stage->channels > 1 ? pattern.first : 0;
-    block->per_column = stage->channels > 1 && pattern.channels > 1;
-
-    const int32_t *bias = block->bias = bias_of(job, &w, tables->bias);
+    const ptrdiff_t step = stage->channels > 1;
+    const int32_t *bias = block->bias = job->bias
+                                            ? spread(job->bias, job->bias_step, window, tables->bias)
+                                            : memset(tables->bias, 0, window.count * sizeof *tables->bias);
     if (stage->offset) {
         // Both additions wrap, so the offset can join the bias here, once for all rows.
-        const int32_t *offsets = block->per_column ? spread(stage->offset, 1, &w, tables->shift) : NULL;
-        const int32_t offset = stage->offset[first];
-        for (ptrdiff_t i = 0; i < w.count; i++)
+        const int32_t offset = *stage->offset,
+                      *offsets = step ? spread(stage->offset, 1, window, tables->shift) : NULL;
+        for (ptrdiff_t i = 0; i < window.count; i++)
             tables->bias[i] = wrap((uint32_t)bias[i] + (uint32_t)(offsets ? offsets[i] : offset));
         block->bias = tables->bias;
     }
+    const bool one_for_all = block->layout == QS_PER_TENSOR;
     block->multiplier =
-        block->per_column ? spread(stage->multiplier, 1, &w, tables->multiplier) : stage->multiplier + first;
-    block->shift = block->per_column ? spread(stage->shift, 1, &w, tables->shift) : stage->shift + first;
+        one_for_all ? stage->multiplier : spread(stage->multiplier, step, window, tables->multiplier);
+    block->shift = one_for_all ? stage->shift : spread(stage->shift, step, window, tables->shift);
 }

@@ -13,9 +13,6 @@ typedef struct {
     ptrdiff_t column;
 } qs_tile;
 
-// Loops over a tile's registers.
-#define FOR_EACH(index, count) QS_UNROLL for (int index = 0; index < (count); index++)
-
 QS_INLINE int32_t *acc_at(qs_tile t, int row, int column) {
     return t.acc + row * t.product->acc_step + column;
 }

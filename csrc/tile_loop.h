@@ -13,8 +13,7 @@ QS_INLINE ptrdiff_t sweep(const qs_product *p, ptrdiff_t first, ptrdiff_t last, 
         for (ptrdiff_t row = first; row < last; row += rows) {
             qs_tile t = {p, .weights = p->weights + panel * p->panel_bytes, .column = panel * LANES};
             t.acc = p->acc + row * p->acc_step + t.column;
-            QS_UNROLL
-            for (int r = 0; r < rows; r++) t.pixels[r] = p->pixels[row + r] + p->offset;
+            FOR_EACH (r, rows) t.pixels[r] = p->pixels[row + r] + p->offset;
             tile(t, rows, panels);
         }
     return panel;

@@ -1,23 +1,73 @@
-// The kernels of a vector back end: six rules, five of them in a quick form too. Include it after lanes.h.
+// The kernels of a vector back end: six rules, five of them in a quick form too. Include it after a lanes.h
+// that also says, as IMMEDIATE_SHIFTS, whether `finish` gains from a constant shift in 1..16.
 #pragma once
 
 #include "stage_loop.h"
 
-// One function each, because a compiler allocates registers slowly and badly in a huge one.
-#define KERNEL(name, form, rule)                                                                             \
-    QS_NOINLINE void name(const qs_stage *stage, const qs_block *block) { form(rule, stage, block); }
+// Each by_ function turns one run-time value into a constant of the form.
 
-KERNEL(general_floor, general, QS_FLOOR)
-KERNEL(general_away, general, QS_AWAY)
-KERNEL(general_double, general, QS_DOUBLE)
-KERNEL(general_double_up, general, QS_DOUBLE_UP)
-KERNEL(general_single, general, QS_SINGLE)
-KERNEL(general_f32, general, QS_F32)
-KERNEL(quick_floor, quick, QS_FLOOR)
-KERNEL(quick_double, quick, QS_DOUBLE)
-KERNEL(quick_double_up, quick, QS_DOUBLE_UP)
-KERNEL(quick_single, quick, QS_SINGLE)
-KERNEL(quick_f32, quick, QS_F32)
+#define SHIFT(n)                                                                                             \
+    case n: form.immediate = n, body(form, *stage, *block); return;
+#define FOUR_SHIFTS(n) SHIFT(n) SHIFT(n + 1) SHIFT(n + 2) SHIFT(n + 3)
+
+QS_INLINE void by_shift(qs_form form, const qs_stage *stage, const qs_block *block) {
+    if (IMMEDIATE_SHIFTS && form.quick && form.rule <= QS_DOUBLE_UP) switch (*block->shift) {
+            FOUR_SHIFTS(1) FOUR_SHIFTS(5) FOUR_SHIFTS(9) FOUR_SHIFTS(13)
+        }
+    body(form, *stage, *block);
+}
+
+QS_INLINE void body_by_layout(qs_form form, const qs_stage *stage, const qs_block *block) {
+    switch (block->layout) {
+    case QS_PER_TENSOR: form.layout = QS_PER_TENSOR, by_shift(form, stage, block); break;
+    case QS_PER_COLUMN: form.layout = QS_PER_COLUMN, body(form, *stage, *block); break;
+    case QS_PER_ROW: form.layout = QS_PER_ROW, body(form, *stage, *block); break;
+    }
+}
+
+QS_INLINE void edges_by_layout(qs_form form, const qs_stage *stage, const qs_block *block) {
+    switch (block->layout) {
+    case QS_PER_TENSOR: form.layout = QS_PER_TENSOR, edges(form, *stage, *block); break;
+    case QS_PER_COLUMN: form.layout = QS_PER_COLUMN, edges(form, *stage, *block); break;
+    case QS_PER_ROW: form.layout = QS_PER_ROW, edges(form, *stage, *block); break;
+    }
+}
+
+QS_INLINE void body_by_clamp(qs_form form, const qs_stage *stage, const qs_block *block) {
+    if (form.quick && stage->high - stage->low == UINT8_MAX)
+        form.clamped = false, body_by_layout(form, stage, block);
+    else
+        body_by_layout(form, stage, block);
+}
+
+// The quick form has two byte types. The general form clamps in words, after which both store alike.
+#define BY_DTYPE(name, next, the_rule, is_quick)                                                             \
+    QS_NOINLINE void name(const qs_stage *stage, const qs_block *block) {                                    \
+        const qs_dtype other = is_quick ? QS_INT8 : QS_INT16;                                                \
+        if (stage->dtype == other)                                                                           \
+            next((qs_form){the_rule, other, .quick = is_quick, .clamped = true}, stage, block);              \
+        else                                                                                                 \
+            next((qs_form){the_rule, QS_UINT8, .quick = is_quick, .clamped = true}, stage, block);           \
+    }
+
+#define KERNEL(name, rule, quick)                                                                            \
+    BY_DTYPE(name##_body, body_by_clamp, rule, quick)                                                        \
+    BY_DTYPE(name##_edges, edges_by_layout, rule, quick)                                                     \
+    static void name(const qs_stage *stage, const qs_block *block) {                                         \
+        run_block(name##_body, name##_edges, stage, *block);                                                 \
+    }
+
+KERNEL(general_floor, QS_FLOOR, false)
+KERNEL(general_away, QS_AWAY, false)
+KERNEL(general_double, QS_DOUBLE, false)
+KERNEL(general_double_up, QS_DOUBLE_UP, false)
+KERNEL(general_single, QS_SINGLE, false)
+KERNEL(general_f32, QS_F32, false)
+KERNEL(quick_floor, QS_FLOOR, true)
+KERNEL(quick_double, QS_DOUBLE, true)
+KERNEL(quick_double_up, QS_DOUBLE_UP, true)
+KERNEL(quick_single, QS_SINGLE, true)
+KERNEL(quick_f32, QS_F32, true)
 
 QS_INLINE qs_finish *kernel_for(const qs_stage *stage) {
     switch (stage->rule) {

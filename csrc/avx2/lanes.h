@@ -4,6 +4,8 @@
 #include "../backend.h"
 #include "../scalar.h"
 
+enum { IMMEDIATE_SHIFTS = false };
+
 typedef struct {
     __m256i v[2];
 } lanes;
@@ -26,7 +28,13 @@ QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
         {load_eight(from, step, width), load_eight(from + 8 / width * step + 8 % width, step, width)}};
 }
 
-QS_INLINE lanes splat(int32_t value) { return (lanes){{each32(value), each32(value)}}; }
+QS_INLINE __m256i splat_eight(const int32_t *from, int width) {
+    return width == 4 ? _mm256_blend_epi32(each32(from[0]), each32(from[1]), 0xF0) : each32(*from);
+}
+
+QS_INLINE lanes splat(const int32_t *from, int width) {
+    return (lanes){{splat_eight(from, width), splat_eight(from + 8 / width, width)}};
+}
 
 QS_INLINE lanes add(lanes a, lanes b) {
     return (lanes){{_mm256_add_epi32(a.v[0], b.v[0]), _mm256_add_epi32(a.v[1], b.v[1])}};
@@ -147,7 +155,5 @@ QS_INLINE results finish(qs_form form, const qs_stage *stage, lanes x, lanes m, 
 QS_INLINE void store(qs_dtype dtype, char *to, ptrdiff_t step, int width, results y) {
     const char *from = dtype == QS_INT16 ? (const char *)&y.words : (const char *)&y.bytes;
     const ptrdiff_t size = size_of(dtype);
-    QS_UNROLL
-    for (int row = 0; row < LANES / width; row++)
-        memcpy(to + row * step * size, from + row * width * size, width * size);
+    FOR_EACH (row, LANES / width) memcpy(to + row * step * size, from + row * width * size, width * size);
 }

@@ -5,6 +5,8 @@
 
 #include "../backend.h"
 
+enum { IMMEDIATE_SHIFTS = true };
+
 typedef struct {
     int32x4_t v[4];
 } lanes;
@@ -16,14 +18,14 @@ typedef struct {
 
 QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
     lanes x;
-    QS_UNROLL
-    for (int i = 0; i < 4; i++) x.v[i] = vld1q_s32(from + 4 * i / width * step + 4 * i % width);
+    FOR_EACH (i, 4) x.v[i] = vld1q_s32(from + 4 * i / width * step + 4 * i % width);
     return x;
 }
 
-QS_INLINE lanes splat(int32_t value) {
-    const int32x4_t v = vdupq_n_s32(value);
-    return (lanes){{v, v, v, v}};
+QS_INLINE lanes splat(const int32_t *from, int width) {
+    lanes x;
+    FOR_EACH (i, 4) x.v[i] = vdupq_n_s32(from[4 * i / width]);
+    return x;
 }
 
 // ADD and MUL. gcc spells the signed intrinsics as C operators, whose overflow is undefined.
@@ -35,8 +37,7 @@ QS_INLINE int32x4_t wrapping_mul(int32x4_t a, int32x4_t b) {
 }
 
 QS_INLINE lanes add(lanes a, lanes b) {
-    QS_UNROLL
-    for (int i = 0; i < 4; i++) a.v[i] = wrapping_add(a.v[i], b.v[i]);
+    FOR_EACH (i, 4) a.v[i] = wrapping_add(a.v[i], b.v[i]);
     return a;
 }
 
@@ -76,49 +77,67 @@ QS_INLINE int32x4_t scale_general(qs_rule rule, int32x4_t x, int32x4_t m, int32x
 
 QS_INLINE results finish_general(qs_rule rule, const qs_stage *stage, lanes x, lanes m, lanes s) {
     const int16x8_t low = vdupq_n_s16((int16_t)stage->low), high = vdupq_n_s16((int16_t)stage->high);
-    QS_UNROLL
-    for (int i = 0; i < 4; i++)
-        x.v[i] = scale_general(rule, x.v[i], m.v[i], s.v[i], vdupq_n_s32(stage->zero_point));
+    FOR_EACH (i, 4) x.v[i] = scale_general(rule, x.v[i], m.v[i], s.v[i], vdupq_n_s32(stage->zero_point));
     const int16x8_t a = vminq_s16(vmaxq_s16(saturate16(x.v[0], x.v[1]), low), high);
     const int16x8_t b = vminq_s16(vmaxq_s16(saturate16(x.v[2], x.v[3]), low), high);
     return (results){vuzp1q_u8((uint8x16_t)a, (uint8x16_t)b), {a, b}};
 }
 
 // ---- The quick form ----
-// The high half of SQSHL(v, 16 - n) is sat16(v >> n), so one UZP2 narrows eight lanes at any shift, per
-// channel too. Fixed point keeps one fraction bit there, for the last narrowing to round:
-//   up(v, s) + z = up((v >> (s - 1)) + 2z, 1)
 
-QS_INLINE bool keeps_fraction(qs_rule rule) { return rule != QS_FLOOR && rule != QS_F32; }
-
-QS_INLINE int32x4_t scale_quick(qs_rule rule, int32x4_t x, int32x4_t m, int32x4_t s) {
+// What is left to shift. For `double`, SSRA takes 1 off a negative h, which turns ties up into ties away.
+QS_INLINE int32x4_t product(qs_rule rule, int32x4_t x, int32x4_t m) {
     if (rule == QS_F32) return scale_f32(x, m);
-    int32x4_t v = rule == QS_FLOOR    ? wrapping_mul(x, m)
-                  : rule == QS_SINGLE ? vqdmulhq_s32(x, m)
-                                      : vqrdmulhq_s32(x, m);
-    if (rule == QS_DOUBLE) v = vsraq_n_s32(v, v, 31);
-    return vqshlq_s32(v, vsubq_s32(vdupq_n_s32(16 + keeps_fraction(rule)), s));
+    if (rule == QS_FLOOR) return wrapping_mul(x, m);
+    if (rule == QS_SINGLE) return vqdmulhq_s32(x, m);
+    const int32x4_t h = vqrdmulhq_s32(x, m);
+    return rule == QS_DOUBLE ? vsraq_n_s32(h, h, 31) : h;
 }
 
-QS_INLINE int16x8_t narrow_quick(qs_rule rule, int32x4_t a, int32x4_t b, int32_t z) {
-    const int16x8_t v = rule == QS_F32 ? saturate16(a, b) : vuzp2q_s16((int16x8_t)a, (int16x8_t)b);
-    return rule == QS_FLOOR ? v : vqaddq_s16(v, vdupq_n_s16((int16_t)(keeps_fraction(rule) ? 2 * z : z)));
+// sat16(up(v, n)), or sat16(v >> n), for a constant n in 1..16
+QS_INLINE int16x8_t narrow_by(bool rounding, int32x4_t a, int32x4_t b, int n) {
+#ifdef __clang__ // its intrinsics take only a literal
+    int16x8_t v;
+    if (rounding)
+        __asm__("sqrshrn %0.4h, %1.4s, %3; sqrshrn2 %0.8h, %2.4s, %3" : "=&w"(v) : "w"(a), "w"(b), "i"(n));
+    else
+        __asm__("sqshrn %0.4h, %1.4s, %3; sqshrn2 %0.8h, %2.4s, %3" : "=&w"(v) : "w"(a), "w"(b), "i"(n));
+    return v;
+#else
+    return rounding ? vqrshrn_high_n_s32(vqrshrn_n_s32(a, n), b, n)
+                    : vqshrn_high_n_s32(vqshrn_n_s32(a, n), b, n);
+#endif
+}
+
+// With the shift in a register, the high half of SQSHL(v, 16 - n) is sat16(v >> n), and UZP2 collects eight.
+// Fixed point then keeps one fraction bit, for the last narrowing to round:
+//   up(v, s) + z = up((v >> (s - 1)) + 2z, 1)
+QS_INLINE bool keeps_fraction(qs_form form) {
+    return !form.immediate && form.rule != QS_FLOOR && form.rule != QS_F32;
+}
+
+QS_INLINE int16x8_t narrow(qs_form form, const int32x4_t *v, const int32x4_t *s) {
+    if (form.rule == QS_F32) return saturate16(v[0], v[1]);
+    if (form.immediate) return narrow_by(form.rule != QS_FLOOR, v[0], v[1], form.immediate);
+    const int32x4_t top = vdupq_n_s32(16 + keeps_fraction(form));
+    return vuzp2q_s16((int16x8_t)vqshlq_s32(v[0], vsubq_s32(top, s[0])),
+                      (int16x8_t)vqshlq_s32(v[1], vsubq_s32(top, s[1])));
 }
 
 QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, lanes m, lanes s) {
-    QS_UNROLL
-    for (int i = 0; i < 4; i++) x.v[i] = scale_quick(form.rule, x.v[i], m.v[i], s.v[i]);
-    const int16x8_t a = narrow_quick(form.rule, x.v[0], x.v[1], stage->zero_point);
-    const int16x8_t b = narrow_quick(form.rule, x.v[2], x.v[3], stage->zero_point);
+    FOR_EACH (i, 4) x.v[i] = product(form.rule, x.v[i], m.v[i]);
+    int16x8_t a = narrow(form, x.v, s.v), b = narrow(form, x.v + 2, s.v + 2);
+    const int16x8_t z = vdupq_n_s16((int16_t)(stage->zero_point * (1 + keeps_fraction(form))));
+    if (form.rule != QS_FLOOR) a = vqaddq_s16(a, z), b = vqaddq_s16(b, z);
     if (form.dtype == QS_INT8) {
-        int8x16_t y = keeps_fraction(form.rule) ? vqrshrn_high_n_s16(vqrshrn_n_s16(a, 1), b, 1)
-                                                : vqmovn_high_s16(vqmovn_s16(a), b);
+        int8x16_t y = keeps_fraction(form) ? vqrshrn_high_n_s16(vqrshrn_n_s16(a, 1), b, 1)
+                                           : vqmovn_high_s16(vqmovn_s16(a), b);
         if (form.clamped)
             y = vminq_s8(vmaxq_s8(y, vdupq_n_s8((int8_t)stage->low)), vdupq_n_s8((int8_t)stage->high));
         return (results){.bytes = (uint8x16_t)y};
     }
-    uint8x16_t y = keeps_fraction(form.rule) ? vqrshrun_high_n_s16(vqrshrun_n_s16(a, 1), b, 1)
-                                             : vqmovun_high_s16(vqmovun_s16(a), b);
+    uint8x16_t y = keeps_fraction(form) ? vqrshrun_high_n_s16(vqrshrun_n_s16(a, 1), b, 1)
+                                        : vqmovun_high_s16(vqmovun_s16(a), b);
     if (form.clamped)
         y = vminq_u8(vmaxq_u8(y, vdupq_n_u8((uint8_t)stage->low)), vdupq_n_u8((uint8_t)stage->high));
     return (results){.bytes = y};
@@ -131,8 +150,7 @@ QS_INLINE results finish(qs_form form, const qs_stage *stage, lanes x, lanes m, 
 // Writes `size` bytes of v, 16, 8 or 4, to each of 16 / size rows.
 QS_INLINE void store_bytes(char *to, ptrdiff_t step, int size, uint8x16_t v) {
     if (size == 16) vst1q_u8((uint8_t *)to, v);
-    QS_UNROLL
-    for (int row = 0; row < 16 / size; row++) {
+    FOR_EACH (row, 16 / size) {
         if (size == 8) memcpy(to + row * step, &(uint64_t){((uint64x2_t)v)[row]}, 8);
         if (size == 4) memcpy(to + row * step, &(uint32_t){((uint32x4_t)v)[row]}, 4);
     }

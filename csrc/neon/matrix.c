@@ -3,25 +3,36 @@
 
 #include "sums.h"
 
-enum { TILE_ROWS = 4, TILE_PANELS = 1, ROW_PANELS = 4 };
+enum { TILE_ROWS = 3, TILE_PANELS = 1, ROW_PANELS = 4 }; // the products need registers too
+
+// Takes `pairs` pairs of input values from each row.
+QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int pairs) {
+    int16x8_t loaded[TILE_ROWS];
+    FOR_EACH (r, rows) loaded[r] = (int16x8_t)vld1q_s8((const int8_t *)t->pixels[r] + at);
+    FOR_EACH (pair, pairs) {
+        FOR_EACH (r, rows) {
+            const int8x16_t x = (int8x16_t)vdupq_n_s16(loaded[r][pair]);
+            FOR_EACH (i, 2 * panels) {
+                const int8x16_t w = weights_at(*t, i, 2);
+                int32x4_t *sum = sums->at[r] + 2 * i;
+                sum[0] = vpadalq_s16(sum[0], vmull_s8(vget_low_s8(x), vget_low_s8(w)));
+                sum[1] = vpadalq_s16(sum[1], vmull_high_s8(x, w));
+            }
+        }
+        t->weights += 2 * LANES;
+    }
+}
 
 QS_INLINE void tile(qs_tile t, int rows, int panels) {
     const qs_product *p = t.product;
     tile_sums sums;
     clear_sums(&sums, rows, 4 * panels);
-    for (ptrdiff_t tap = 0; tap < p->tap_count; tap++)
-        for (ptrdiff_t at = p->taps[tap], end = at + p->run; at < end; at += 2, t.weights += 2 * LANES)
-            FOR_EACH (r, rows) {
-                int16_t pair;
-                memcpy(&pair, t.pixels[r] + at, sizeof pair);
-                const int8x16_t x = (int8x16_t)vdupq_n_s16(pair);
-                FOR_EACH (i, 2 * panels) {
-                    const int8x16_t w = weights_at(t, i, 2);
-                    sums.at[r][2 * i] =
-                        vpadalq_s16(sums.at[r][2 * i], vmull_s8(vget_low_s8(x), vget_low_s8(w)));
-                    sums.at[r][2 * i + 1] = vpadalq_s16(sums.at[r][2 * i + 1], vmull_high_s8(x, w));
-                }
-            }
+    for (ptrdiff_t tap = 0; tap < p->tap_count; tap++) {
+        ptrdiff_t at = p->taps[tap];
+        const ptrdiff_t end = at + p->run;
+        for (; at + 8 <= end; at += 8) step(&t, &sums, rows, panels, at, 4);
+        for (; at < end; at += 2) step(&t, &sums, rows, panels, at, 1);
+    }
     store_sums(t, &sums, rows, 4 * panels);
 }
 

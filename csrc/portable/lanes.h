@@ -19,7 +19,11 @@ QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
     return x;
 }
 
-QS_INLINE lanes splat(int32_t value) { return load(&value, 0, 1); }
+QS_INLINE lanes splat(const int32_t *from, int width) {
+    lanes x;
+    for (int i = 0; i < LANES; i++) x.v[i] = from[i / width];
+    return x;
+}
 
 QS_INLINE lanes add(lanes a, lanes b) {
     for (int i = 0; i < LANES; i++) a.v[i] = wrap((uint32_t)a.v[i] + (uint32_t)b.v[i]);
