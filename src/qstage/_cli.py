@@ -1,0 +1,143 @@
+"""The command line: `qstage info` and `qstage bench`."""
+
+import argparse
+import json
+import platform
+import re
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._backends import backends
+from ._bench import MismatchError, nanoseconds_per_element
+from ._timing import table
+from ._version import __version__
+
+ELEMENTS = 32_000
+WIDEST, MOST_WIDTHS = 1_000_000, 2_000
+DEFAULT_WIDTHS = [3, 7, 15, 17, 21, 33, 63, 127, 799, 1921]
+PLOT_TYPES = (".png", ".svg", ".pdf")
+# What a back end needs of the CPU, under Linux's names.
+FEATURES = {
+    "avx512-vnni": "avx512f avx512_vnni",
+    "avx2": "avx2",
+    "neon-i8mm": "i8mm",
+    "neon-dotprod": "asimddp",
+    "neon": "asimd",
+}
+
+
+def _widths(text: str) -> list[int]:
+    """Reads `7`, `7,21` or `1-130`."""
+    widths: list[int] = []
+    for item in text.replace(",", " ").split():
+        match = re.fullmatch(r"([1-9][0-9]{0,6})(?:-([0-9]{1,7}))?", item)
+        if not match or not int(match[1]) <= int(match[2] or match[1]) <= WIDEST:
+            raise argparse.ArgumentTypeError(
+                f"{item!r} must be a width in 1..{WIDEST}, or a range such as 1-130"
+            )
+        widths += range(int(match[1]), int(match[2] or match[1]) + 1)[: MOST_WIDTHS + 1]
+    return widths
+
+
+def _plot_path(text: str) -> Path:
+    path = Path(text).expanduser()
+    if path.suffix.lower() not in PLOT_TYPES:
+        raise argparse.ArgumentTypeError(f"{text!r} must end in one of {', '.join(PLOT_TYPES)}")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"the folder {str(path.parent)!r} does not exist")
+    if not find_spec("matplotlib"):
+        raise argparse.ArgumentTypeError("it needs matplotlib: install qstage's plot extra")
+    return path
+
+
+def _info() -> dict[str, str]:
+    return {
+        "qstage": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "machine": platform.machine(),
+        "cpu features in use": " ".join(FEATURES[name] for name in backends() if name in FEATURES) or "none",
+        "back ends": " ".join(backends()),
+    }
+
+
+def _measure(widths: list[int]) -> list[dict[str, Any]]:
+    results = []
+    for done, width in enumerate(widths, 1):
+        end = "\r" if sys.stderr.isatty() and done < len(widths) else "\n"
+        print(f"timing width {width:<7} ({done} of {len(widths)})", end=end, file=sys.stderr)
+        rows = -(-ELEMENTS // width)
+        results.append({"width": width, "rows": rows, "ns_per_element": nanoseconds_per_element(rows, width)})
+    return results
+
+
+def _report(results: list[dict[str, Any]]) -> str:
+    def row(result: dict[str, Any]) -> list[object]:
+        times = result["ns_per_element"]
+        gain = times["numpy"] / times[backends()[0]]
+        return [result["width"], result["rows"], *(f"{time:.3f}" for time in times.values()), f"{gain:.1f}x"]
+
+    header = ["width", "rows", *backends(), "numpy", "gain over numpy"]
+    title = (
+        "Nanoseconds per element: fixed point with bias to uint8, one thread. All bytes match the reference."
+    )
+    return f"{title}\n{table(header, map(row, results))}"
+
+
+def _plot(results: list[dict[str, Any]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes, widths = figure.subplots(), [result["width"] for result in results]
+    for name in results[0]["ns_per_element"]:
+        axes.plot(widths, [result["ns_per_element"][name] for result in results], ".-", label=name)
+    axes.set(
+        xlabel="width",
+        ylabel="nanoseconds per element",
+        yscale="log",
+        title=f"qstage on {platform.machine()}",
+    )
+    axes.set_xscale("log" if widths[-1] > 200 else "linear")
+    axes.legend()
+    figure.savefig(path)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="qstage", description="The output stage of a quantized matrix product."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="print the version, CPU features and back ends")
+    bench = commands.add_parser("bench", help="time odd widths on each back end, beside NumPy")
+    bench.add_argument(
+        "--widths", nargs="+", type=_widths, default=[DEFAULT_WIDTHS], help="such as 7,21 or 1-130"
+    )
+    bench.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    bench.add_argument(
+        "--plot", type=_plot_path, metavar="FILE", help="also draw the times (needs the plot extra)"
+    )
+    args = parser.parse_args(argv)
+
+    if args.command == "info":
+        print("\n".join(f"{key}: {value}" for key, value in _info().items()))
+        return 0
+    widths = sorted({width for group in args.widths for width in group})
+    if not 1 <= len(widths) <= MOST_WIDTHS:
+        bench.error(f"--widths must name from 1 to {MOST_WIDTHS} widths")
+    try:
+        results = _measure(widths)
+        about = {"version": __version__, "machine": platform.machine(), "backends": backends()}
+        print(json.dumps({**about, "results": results}, indent=2) if args.json else _report(results))
+        if args.plot:
+            _plot(results, args.plot)
+    except (MismatchError, OSError) as error:
+        print(f"qstage: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

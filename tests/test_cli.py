@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qstage
+from qstage._cli import main
+
+
+def test_info(capsys):
+    assert main(["info"]) == 0
+    printed = capsys.readouterr().out
+    assert f"qstage: {qstage.__version__}" in printed
+    assert f"back ends: {' '.join(qstage.backends())}" in printed
+
+
+def test_table(capsys):
+    assert main(["bench", "--widths", "21"]) == 0
+    printed, progress = capsys.readouterr()
+    header, _, row = ([cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()[1:])
+    assert header[2:-1] == [*qstage.backends(), "numpy"]
+    assert row[:2] == ["21", "1524"]
+    assert "1 of 1" in progress
+
+
+@pytest.mark.host
+def test_json_and_plot(capsys, tmp_path):
+    assert main(["bench", "--widths", "7,", "2-3", "7", "--json", "--plot", str(tmp_path / "a b.PNG")]) == 0
+    results = json.loads(capsys.readouterr().out)["results"]
+    assert [result["width"] for result in results] == [2, 3, 7]
+    assert all(time > 0 for result in results for time in result["ns_per_element"].values())
+    assert (tmp_path / "a b.PNG").read_bytes().startswith(b"\x89PNG")
+
+
+def test_wrong_bytes_are_not_timed(capsys, monkeypatch):
+    monkeypatch.setattr(qstage.reference, "requantize", lambda acc, *_: np.zeros(acc.shape, "u1"))
+    assert main(["bench"]) == 1
+    printed, errors = capsys.readouterr()
+    assert not printed
+    assert "differs from the reference" in errors
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        *((["--widths", text], "must be a width") for text in ["0", "x", "9-3", "1.5", "2000000", "1,000"]),
+        (["--widths", "1-999999"], "from 1 to 2000 widths"),
+        (["--widths", ","], "from 1 to 2000 widths"),
+        (["--plot", "plot.txt"], "must end in"),
+        (["--plot", "no/such/plot.png"], "does not exist"),
+        (["--plot", "plot.png"], "plot extra"),
+    ],
+)
+def test_bad_arguments(capsys, monkeypatch, arguments, message):
+    monkeypatch.setattr("qstage._cli.find_spec", lambda name: None)
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", *arguments])
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "arguments", [["-m", "qstage", "info"], [Path(__file__).parents[1] / "examples/demo.py"]]
+)
+def test_as_a_program(arguments):
+    assert qstage.backends()[0] in subprocess.check_output([sys.executable, *arguments], text=True)
