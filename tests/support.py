@@ -86,3 +86,13 @@ class Fence:
         placed = self.inside[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
         placed[...] = array
         return placed
+
+    def place_rows(self, array, side, gap):
+        """The same for a 2-d array with `gap` unused elements between its rows."""
+        rows, width = array.shape
+        span = self.place(np.zeros(rows * (width + gap) - gap, array.dtype), side)
+        placed = np.lib.stride_tricks.as_strided(
+            span, array.shape, ((width + gap) * array.itemsize, array.itemsize)
+        )
+        placed[...] = array
+        return placed

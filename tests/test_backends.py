@@ -1,0 +1,23 @@
+import os
+import platform
+from pathlib import Path
+
+import numpy as np
+
+import qstage
+
+X86 = {"avx512-vnni": {"avx2", "avx512f", "avx512_vnni"}, "avx2": {"avx2"}, "portable": set()}
+ARM = {"neon-i8mm": {"i8mm"}, "neon-dotprod": {"asimddp"}, "neon": set(), "portable": set()}
+
+
+def test_the_best_back_end_is_found_and_used():
+    ladder = ARM if platform.machine() == "aarch64" else X86
+    if "QSTAGE_EXPECT" in os.environ:  # under qemu, /proc/cpuinfo describes the host
+        expected = list(ladder)[list(ladder).index(os.environ["QSTAGE_EXPECT"]) :]
+    else:
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+        expected = [name for name, needs in ladder.items() if needs <= flags]
+    assert qstage.backends() == tuple(expected)
+    assert qstage.configure(np.zeros(1, "i4"), None, None, qstage.FloatScale(scale=1)).backend == expected[0]
+    assert qstage.Linear(np.zeros((1, 1), "i1")).backend == expected[0]
+    assert qstage.Conv2d(np.zeros((1, 1, 1, 1), "i1")).backend == expected[0]

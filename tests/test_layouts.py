@@ -1,0 +1,126 @@
+"""Any rank, strides and channel axis."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import DTYPES, noise, random_stage, same, stage_at
+
+import qstage
+from qstage import reference
+
+QUARTER = stage_at(0.25, "double")
+
+
+@st.composite
+def views(draw, shape, dtype):
+    """An array of sevens with permuted, stepped or reversed axes, and the larger one that it is cut from."""
+    steps = [draw(st.sampled_from([1, 1, 1, 2, -1])) for _ in shape]
+    gaps = [draw(st.integers(0, 1)) for _ in shape]
+    order = draw(st.just(range(len(shape))) | st.permutations(range(len(shape))))
+    base = np.full([shape[axis] * abs(steps[axis]) + gaps[axis] for axis in order], 7, dtype)
+    stepped = base.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
+    return stepped[tuple(map(slice, shape))], base
+
+
+def check(rng, acc, out, axis, rule="double", threads=1):
+    acc[...] = noise(rng, acc.shape)
+    bias = noise(rng, 2 * acc.shape[axis], 15)[:: rng.choice([1, 1, -2])][: acc.shape[axis]]
+    for channels in (None, len(bias)):
+        stage = random_stage(rng, rule, out.dtype.name, channels)
+        expected = reference.requantize(acc, stage, bias, axis=axis)
+        for backend in qstage.backends():
+            out[...] = ~expected
+            qstage.requantize(acc, stage, bias, axis=axis, out=out, threads=threads, backend=backend)
+            same(out, expected)
+
+
+@given(st.data())
+def test_any_views(data):
+    shape = data.draw(st.lists(st.integers(1, 5), max_size=3)) + data.draw(
+        st.lists(st.integers(1, 40), min_size=1, max_size=2)
+    )
+    shape = data.draw(st.permutations(shape))[:4]
+    (acc, _), (out, base) = (
+        data.draw(views(shape, "int32")),
+        data.draw(views(shape, data.draw(st.sampled_from(DTYPES)))),
+    )
+    axis = data.draw(st.integers(-len(shape), len(shape) - 1))
+    check(
+        np.random.default_rng(shape), acc, out, axis, data.draw(st.sampled_from(["floor", "double", "f64"]))
+    )
+    out[...] = 7
+    assert (base == 7).all(), "wrote between the elements"
+
+
+@pytest.mark.parametrize("gap", [0, 3])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    # Past the length of a table by columns, by repeats and by rows; a short and a long run of one channel.
+    [
+        ((5, 4159), 1),
+        ((3, 700, 7), 1),
+        ((2, 2100, 17), 1),
+        ((2, 3, 15, 300), 1),
+        ((3, 2, 301), 2),
+        ((600, 21), 1),
+    ],
+)
+def test_long_axes(rng, shape, axis, gap):
+    whole = (*shape[:-1], shape[-1] + gap)
+    for rule in ("floor", "single"):
+        check(rng, np.empty(whole, "i4")[..., gap:], np.empty(whole, "i1")[..., gap:], axis, rule)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("cut", [np.s_[...], np.s_[..., 1:], np.s_[:, 1:], np.s_[..., ::-1]])
+def test_threads_split_anywhere(rng, axis, cut):
+    check(rng, np.empty((3, 1531, 119), "i4")[cut], np.empty((3, 1531, 119), "i1")[cut], axis, threads=2)
+
+
+def test_a_view_is_not_read_as_contiguous():
+    same(
+        qstage.requantize(4 * np.arange(12, dtype="i4").reshape(3, 4)[:, ::2], QUARTER),
+        [[0, 2], [4, 6], [8, 10]],
+    )
+
+
+def test_broadcast_inputs():
+    acc, bias = np.broadcast_to(np.int32([[4], [8]]), (2, 40)), np.broadcast_to(np.int32(4), 40)
+    same(qstage.configure(acc, bias, None, QUARTER).run(), [[2] * 40, [3] * 40])
+
+
+def test_the_channel_axis():
+    acc, stage = np.full((3, 3), 10), stage_at([0.5, 1, 2], "double")
+    same(qstage.requantize(acc, stage), [[5, 10, 20]] * 3)
+    same(qstage.requantize(acc, stage, axis=0).T, [[5, 10, 20]] * 3)
+    with pytest.raises(qstage.ValidationError, match="4 values of multiplier and right_shift.* 3 channels"):
+        qstage.requantize(acc, stage_at([0.5, 1, 2, 4], "double"))
+
+
+@pytest.mark.parametrize("shape", [(0, 10), (10, 0), (0,), (2, 0, 3)])
+@pytest.mark.parametrize("threads", [1, 4])
+def test_empty(shape, threads):
+    acc, bias = np.zeros(shape, "i4"), np.zeros(shape[-1], "i4")
+    assert qstage.requantize(acc, QUARTER, bias, threads=threads).shape == shape
+    assert qstage.configure(acc, bias, None, QUARTER, threads=threads).run().shape == shape
+    assert reference.requantize(acc, QUARTER, bias).shape == shape
+
+
+@pytest.mark.parametrize("requantize", [qstage.requantize, reference.requantize])
+def test_zero_dimensions(requantize):
+    for bias in (2, [2]):
+        same(requantize(6, QUARTER, bias), 2)
+
+
+@pytest.mark.parametrize("cut", [np.s_[...], np.s_[:, 1:], np.s_[::-1, ::2]])
+def test_a_call_with_out_allocates_nothing_for_its_rows(cut):
+    acc, out = np.zeros((200_000, 8), "i4")[cut], np.zeros((200_000, 8), "i1")[cut]
+    qstage.requantize(acc, QUARTER, out=out)
+    tracemalloc.start()
+    qstage.requantize(acc, QUARTER, out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000
