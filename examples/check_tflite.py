@@ -69,7 +69,7 @@ def record(path: Path, like: str, layers: list[Layer]) -> dict[int, np.ndarray]:
     """The input and output of every layer as the runtime computes them, by tensor index."""
     model = read_model(path)
     graph = model.subgraphs[0]
-    # As outputs of the graph they survive the run. Preserving all tensors would turn XNNPACK off.
+    # As outputs of the graph they survive the run, in every runtime.
     ends = {index for layer in layers for index in (layer.input, layer.output)}
     graph.outputs = sorted(ends.difference(graph.inputs).union(graph.outputs))
     rng = np.random.default_rng(0)
