@@ -42,8 +42,7 @@ struct Layer {
     Tensor x, w, bias, y;
 
     // Arguments follow the four tensors in the function's configure().
-    template <class Function, class... Arguments>
-    void run(const std::vector<int32_t> &acc, Arguments... arguments) {
+    template <class Function, class... Arguments> void run(const std::vector<int32_t> &acc, Arguments... arguments) {
         Function function;
         function.configure(&x, &w, &bias, &y, arguments...);
         for (Tensor *tensor : {&x, &w, &bias, &y}) {
