@@ -38,7 +38,7 @@ typedef struct {
     qs_dtype dtype;
     int32_t zero_point, low, high;
     ptrdiff_t channels;                         // the length of the three arrays; 1 is per tensor
-    const int32_t *offset, *multiplier, *shift; // `offset` is NULL if there is none
+    const int32_t *offset, *multiplier, *shift; // only the integer rules have an `offset`
     bool quick;                                 // set by qs_choose_shortcuts
 } qs_stage;
 
@@ -99,7 +99,7 @@ typedef struct {
     const qs_backend *backend;
     const qs_stage *stage; // NULL for int32 output
     const void *weights;
-    // Per output channel. The bias includes all that the input's zero point and the stage's offset add.
+    // Per output channel. The bias includes what the input's zero point adds, and is as scalar.h's `biased` takes it.
     // If there are weight zero points, a column of ones follows each group's weights, to give the row sums.
     const int32_t *bias, *weight_zero_points;
     ptrdiff_t groups, group_inputs, group_outputs;

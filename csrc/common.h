@@ -30,4 +30,5 @@ QS_INLINE int64_t clamp(int64_t v, int64_t low, int64_t high) { return min(max(v
 QS_INLINE ptrdiff_t ceil_div(ptrdiff_t a, ptrdiff_t b) { return (a + b - 1) / b; }
 QS_INLINE ptrdiff_t round_up(ptrdiff_t a, ptrdiff_t b) { return ceil_div(a, b) * b; }
 QS_INLINE ptrdiff_t size_of(qs_dtype dtype) { return dtype == QS_INT16 ? 2 : 1; }
+QS_INLINE bool is_integer(qs_rule rule) { return rule <= QS_AWAY; }
 QS_INLINE bool is_float(qs_rule rule) { return rule >= QS_F32; }

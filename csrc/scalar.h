@@ -52,11 +52,17 @@ QS_INLINE int64_t nearest_away(double v) {
     return whole + (fraction >= 0.5) - (fraction <= -0.5);
 }
 
-// The result before the clamp. x includes the bias and the offset. The build forbids fused multiply-add.
+// x = wrap(acc + bias), but for the integer rules x = wrap((acc + bias + offset) * m). Their tables hold
+// (bias + offset) * m in place of the bias, which leaves one multiply-add.
+QS_INLINE int32_t biased(qs_rule rule, int32_t acc, int32_t bias, int32_t m) {
+    return wrap((uint32_t)acc * (uint32_t)(is_integer(rule) ? m : 1) + (uint32_t)bias);
+}
+
+// The result before the clamp. The build forbids fused multiply-add.
 QS_INLINE int64_t scale_one(qs_rule rule, int32_t x, int32_t m, int32_t s, int32_t z) {
     switch (rule) {
-    case QS_FLOOR: return wrap((int64_t)x * m) >> s;
-    case QS_AWAY: return away(wrap((int64_t)x * m), s);
+    case QS_FLOOR: return x >> s;
+    case QS_AWAY: return away(x, s);
     case QS_DOUBLE: return away(high_product(x, m, s), right_of(s)) + z;
     case QS_DOUBLE_UP: return up(high_product(x, m, s), right_of(s)) + z;
     case QS_SINGLE: return up((int64_t)x * m, 31 + s) + z;

@@ -15,7 +15,7 @@ void qs_choose_shortcuts(qs_stage *stage) {
 
     stage->quick = stage->dtype != QS_INT16 && stage->zero_point >= -QUICK_ZERO_POINT &&
                    stage->zero_point <= QUICK_ZERO_POINT;
-    if (stage->rule == QS_FLOOR || is_float(stage->rule)) return;
+    if (is_integer(stage->rule) || is_float(stage->rule)) return;
     for (ptrdiff_t channel = 0; channel < stage->channels; channel++)
         stage->quick &= quick_channel(stage->multiplier[channel], stage->shift[channel]);
 }

@@ -36,13 +36,13 @@ static void finish_block(walker *w, qs_block block, qs_layout layout, qs_window 
 static void finish_alike(walker *w, ptrdiff_t index, qs_block rows) {
     const qs_layout layout = w->job->stage->channels > 1 ? QS_PER_COLUMN : QS_PER_TENSOR;
     const ptrdiff_t width = rows.width, period = w->channels * w->repeat;
-    const ptrdiff_t piece =
-        width <= TABLE_LENGTH ? width : round_up(ceil_div(width, ceil_div(width, TABLE_LENGTH)), LANES);
+    const bool fits =
+        width <= TABLE_LENGTH || qs_needs_no_tables(w->job, (qs_window){w->channels, w->repeat, index % period, width});
+    const ptrdiff_t piece = fits ? width : round_up(ceil_div(width, ceil_div(width, TABLE_LENGTH)), LANES);
     for (ptrdiff_t x = 0; x < width; x += piece) {
         qs_block block = rows;
         block.acc += x, block.out += x * w->out_size, block.width = min(piece, width - x);
-        finish_block(w, block, layout,
-                     (qs_window){w->channels, w->repeat, (index + x) % period, block.width});
+        finish_block(w, block, layout, (qs_window){w->channels, w->repeat, (index + x) % period, block.width});
     }
 }
 
@@ -77,8 +77,7 @@ static void finish_run(walker *w, ptrdiff_t index, qs_block run) {
 // The most elements from `index` on, short of `end`, that form a rectangle in the two innermost axes.
 static qs_block rectangle_at(const walker *w, ptrdiff_t index, ptrdiff_t end) {
     const qs_axis *axes = w->job->axes;
-    qs_block r = {
-        .acc = w->job->acc, .out = w->job->out, .acc_step = axes[1].acc_step, .out_step = axes[1].out_step};
+    qs_block r = {.acc = w->job->acc, .out = w->job->out, .acc_step = axes[1].acc_step, .out_step = axes[1].out_step};
     ptrdiff_t rest = index;
     for (const qs_axis *axis = axes; rest; rest /= axis++->size) {
         r.acc += rest % axis->size * axis->acc_step;
@@ -96,8 +95,7 @@ static void walk_in_place(walker *w, ptrdiff_t index, ptrdiff_t end, bool rows_a
         if (rows_alike && r.rows > 1)
             finish_alike(w, index, r);
         else
-            for (ptrdiff_t row = 0; row < r.rows;
-                 row++, r.acc += r.acc_step, r.out += r.out_step * w->out_size)
+            for (ptrdiff_t row = 0; row < r.rows; row++, r.acc += r.acc_step, r.out += r.out_step * w->out_size)
                 finish_run(w, index + row * r.width, r);
     }
 }
@@ -155,9 +153,8 @@ void qs_requantize(const qs_job *job, ptrdiff_t begin, ptrdiff_t end) {
     qs_restore_rounding(rounding);
 }
 
-void qs_requantize_contiguous(const qs_backend *backend, const qs_stage *stage, const void *acc,
-                              const void *bias, void *out, ptrdiff_t size, ptrdiff_t channels,
-                              ptrdiff_t repeat) {
+void qs_requantize_contiguous(const qs_backend *backend, const qs_stage *stage, const void *acc, const void *bias,
+                              void *out, ptrdiff_t size, ptrdiff_t channels, ptrdiff_t repeat) {
     const qs_axis axes[] = {{size, 1, 1}, {1, 0, 0}};
     qs_requantize(&(qs_job){backend, stage, acc, bias, out, 1, channels, repeat, axes, 2}, 0, size);
 }

@@ -24,8 +24,7 @@ QS_INLINE __m256i load_eight(const int32_t *from, ptrdiff_t step, int width) {
 }
 
 QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
-    return (lanes){
-        {load_eight(from, step, width), load_eight(from + 8 / width * step + 8 % width, step, width)}};
+    return (lanes){{load_eight(from, step, width), load_eight(from + 8 / width * step + 8 % width, step, width)}};
 }
 
 QS_INLINE __m256i splat_eight(const int32_t *from, int width) {
@@ -36,8 +35,18 @@ QS_INLINE lanes splat(const int32_t *from, int width) {
     return (lanes){{splat_eight(from, width), splat_eight(from + 8 / width, width)}};
 }
 
-QS_INLINE lanes add(lanes a, lanes b) {
-    return (lanes){{_mm256_add_epi32(a.v[0], b.v[0]), _mm256_add_epi32(a.v[1], b.v[1])}};
+// A prefetch is no access: it cannot fault, wherever it points.
+QS_INLINE void read_ahead(const int32_t *from) { __builtin_prefetch((const void *)((uintptr_t)from + 1024)); }
+
+QS_INLINE lanes load_bias(qs_rule rule, const int32_t *from, int width) {
+    (void)rule;
+    return load(from, 0, width);
+}
+
+QS_INLINE lanes add_bias(qs_rule rule, lanes x, lanes bias, lanes m) {
+    FOR_EACH (i, 2)
+        x.v[i] = _mm256_add_epi32(is_integer(rule) ? _mm256_mullo_epi32(x.v[i], m.v[i]) : x.v[i], bias.v[i]);
+    return x;
 }
 
 // VPMULDQ multiplies the even lanes only.
@@ -46,8 +55,7 @@ QS_INLINE __m256i odd_lanes(__m256i v) { return _mm256_shuffle_epi32(v, 0xF5); }
 // wrap((x * m + nudge) >> 31): SQDMULH with a nudge of 0 and SQRDMULH with 2^30, but for their saturation
 QS_INLINE __m256i high_half(__m256i x, __m256i m, int64_t nudge) {
     const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(x, m), _mm256_set1_epi64x(nudge));
-    const __m256i odd =
-        _mm256_add_epi64(_mm256_mul_epi32(odd_lanes(x), odd_lanes(m)), _mm256_set1_epi64x(nudge));
+    const __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(odd_lanes(x), odd_lanes(m)), _mm256_set1_epi64x(nudge));
     return _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
 }
 
@@ -59,8 +67,7 @@ QS_INLINE __m256i scale_f32(__m256i x, __m256i k) {
 
 // The packs work within 128-bit halves, which leaves groups of four lanes in the order 0, 2, 1, 3.
 QS_INLINE __m128i ordered_bytes(__m256i packed) {
-    return _mm256_castsi256_si128(
-        _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0)));
+    return _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0)));
 }
 
 // ---- The general form ----
@@ -106,8 +113,8 @@ QS_INLINE __m256i scale_single(__m256i x, __m256i m, __m256i s, int32_t z) {
 QS_INLINE __m256i scale_general(qs_rule rule, __m256i x, __m256i m, __m256i s, int32_t z) {
     if (rule == QS_F32) return add_zero_point(scale_f32(x, m), z);
     if (rule == QS_SINGLE) return scale_single(x, m, s, z);
-    if (rule == QS_FLOOR) return _mm256_srav_epi32(_mm256_mullo_epi32(x, m), s);
-    if (rule == QS_AWAY) return shift_away(_mm256_mullo_epi32(x, m), s);
+    if (rule == QS_FLOOR) return _mm256_srav_epi32(x, s);
+    if (rule == QS_AWAY) return shift_away(x, s);
     const __m256i right = _mm256_max_epi32(s, each32(0));
     const __m256i wrapped = high_half(_mm256_sllv_epi32(x, _mm256_sub_epi32(right, s)), m, 1 << 30);
     // Only 2^31 wraps to INT32_MIN, and it must saturate.
@@ -120,8 +127,7 @@ QS_INLINE results finish_general(qs_rule rule, const qs_stage *stage, lanes x, l
                                    scale_general(rule, x.v[1], m.v[1], s.v[1], stage->zero_point));
     y = _mm256_min_epi16(_mm256_max_epi16(y, each16(stage->low)), each16(stage->high));
     const __m256i low_bytes = _mm256_and_si256(y, each16(0xFF));
-    return (results){ordered_bytes(_mm256_packus_epi16(low_bytes, low_bytes)),
-                     _mm256_permute4x64_epi64(y, 0xD8)};
+    return (results){ordered_bytes(_mm256_packus_epi16(low_bytes, low_bytes)), _mm256_permute4x64_epi64(y, 0xD8)};
 }
 
 // ---- The quick form ----
@@ -130,7 +136,7 @@ QS_INLINE results finish_general(qs_rule rule, const qs_stage *stage, lanes x, l
 
 QS_INLINE __m256i scale_quick(qs_rule rule, __m256i x, __m256i m, __m256i s) {
     if (rule == QS_F32) return scale_f32(x, m);
-    if (rule == QS_FLOOR) return _mm256_srav_epi32(_mm256_mullo_epi32(x, m), s);
+    if (rule == QS_FLOOR) return _mm256_srav_epi32(x, s);
     __m256i v = high_half(x, m, rule == QS_SINGLE ? 0 : 1 << 30);
     if (rule == QS_DOUBLE) v = _mm256_add_epi32(v, _mm256_cmpgt_epi32(each32(0), v));
     return _mm256_srav_epi32(v, _mm256_sub_epi32(s, each32(1)));
@@ -144,8 +150,8 @@ QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, lan
     else if (form.rule != QS_FLOOR)
         y = _mm256_srai_epi16(_mm256_adds_epi16(y, each16(2 * stage->zero_point + 1)), 1);
     if (form.clamped) y = _mm256_min_epi16(_mm256_max_epi16(y, each16(stage->low)), each16(stage->high));
-    return (results){
-        .bytes = ordered_bytes(form.dtype == QS_INT8 ? _mm256_packs_epi16(y, y) : _mm256_packus_epi16(y, y))};
+    return (results){.bytes =
+                         ordered_bytes(form.dtype == QS_INT8 ? _mm256_packs_epi16(y, y) : _mm256_packus_epi16(y, y))};
 }
 
 QS_INLINE results finish(qs_form form, const qs_stage *stage, lanes x, lanes m, lanes s) {

@@ -28,17 +28,25 @@ QS_INLINE lanes splat(const int32_t *from, int width) {
     return x;
 }
 
-// ADD and MUL. gcc spells the signed intrinsics as C operators, whose overflow is undefined.
-QS_INLINE int32x4_t wrapping_add(int32x4_t a, int32x4_t b) {
-    return (int32x4_t)((uint32x4_t)a + (uint32x4_t)b);
-}
-QS_INLINE int32x4_t wrapping_mul(int32x4_t a, int32x4_t b) {
-    return (int32x4_t)((uint32x4_t)a * (uint32x4_t)b);
+// Left to the hardware, since the cycle model cannot show whether a prefetch pays.
+QS_INLINE void read_ahead(const int32_t *from) { (void)from; }
+
+// MLA overwrites its addend. Volatile makes each row load its own, where a copy would occupy a vector unit.
+QS_INLINE lanes load_bias(qs_rule rule, const int32_t *from, int width) {
+    typedef int32_t four __attribute__((vector_size(16), aligned(4), may_alias));
+    if (!is_integer(rule)) return load(from, 0, width);
+    lanes x;
+    FOR_EACH (i, 4) x.v[i] = (int32x4_t) * (const volatile four *)(from + 4 * i % width);
+    return x;
 }
 
-QS_INLINE lanes add(lanes a, lanes b) {
-    FOR_EACH (i, 4) a.v[i] = wrapping_add(a.v[i], b.v[i]);
-    return a;
+// ADD or MLA, as unsigned: gcc spells the signed intrinsics as C operators, whose overflow is undefined.
+QS_INLINE lanes add_bias(qs_rule rule, lanes x, lanes bias, lanes m) {
+    FOR_EACH (i, 4) {
+        const uint32x4_t acc = (uint32x4_t)x.v[i], addend = (uint32x4_t)bias.v[i];
+        x.v[i] = (int32x4_t)(is_integer(rule) ? vmlaq_u32(addend, acc, (uint32x4_t)m.v[i]) : vaddq_u32(addend, acc));
+    }
+    return x;
 }
 
 // rint(f32(x) * k). FCVTNS saturates.
@@ -58,8 +66,7 @@ QS_INLINE int32x4_t shift_away(int32x4_t v, int32x4_t minus_n) {
 // up(x * m, 31 + s) + z, saturated only at the end, since z may bring a huge product back into range
 QS_INLINE int32x4_t scale_single(int32x4_t x, int32x4_t m, int32x4_t s, int32x4_t z) {
     const int32x4_t by = vsubq_s32(vdupq_n_s32(-31), s);
-    const int64x2_t low =
-        vrshlq_s64(vmull_s32(vget_low_s32(x), vget_low_s32(m)), vmovl_s32(vget_low_s32(by)));
+    const int64x2_t low = vrshlq_s64(vmull_s32(vget_low_s32(x), vget_low_s32(m)), vmovl_s32(vget_low_s32(by)));
     const int64x2_t high = vrshlq_s64(vmull_high_s32(x, m), vmovl_high_s32(by));
     return vqmovn_high_s64(vqmovn_s64(vaddw_s32(low, vget_low_s32(z))), vaddw_high_s32(high, z));
 }
@@ -69,8 +76,8 @@ QS_INLINE int32x4_t scale_general(qs_rule rule, int32x4_t x, int32x4_t m, int32x
     if (rule == QS_F32) return vqaddq_s32(scale_f32(x, m), z);
     if (rule == QS_SINGLE) return scale_single(x, m, s, z);
     const int32x4_t by = vnegq_s32(s), zero = vdupq_n_s32(0);
-    if (rule == QS_FLOOR) return vshlq_s32(wrapping_mul(x, m), by);
-    if (rule == QS_AWAY) return shift_away(wrapping_mul(x, m), by);
+    if (rule == QS_FLOOR) return vshlq_s32(x, by);
+    if (rule == QS_AWAY) return shift_away(x, by);
     const int32x4_t h = vqrdmulhq_s32(vshlq_s32(x, vmaxq_s32(by, zero)), m), right = vminq_s32(by, zero);
     return vqaddq_s32(rule == QS_DOUBLE ? shift_away(h, right) : vrshlq_s32(h, right), z);
 }
@@ -88,7 +95,7 @@ QS_INLINE results finish_general(qs_rule rule, const qs_stage *stage, lanes x, l
 // What is left to shift. For `double`, SSRA takes 1 off a negative h, which turns ties up into ties away.
 QS_INLINE int32x4_t product(qs_rule rule, int32x4_t x, int32x4_t m) {
     if (rule == QS_F32) return scale_f32(x, m);
-    if (rule == QS_FLOOR) return wrapping_mul(x, m);
+    if (rule == QS_FLOOR) return x;
     if (rule == QS_SINGLE) return vqdmulhq_s32(x, m);
     const int32x4_t h = vqrdmulhq_s32(x, m);
     return rule == QS_DOUBLE ? vsraq_n_s32(h, h, 31) : h;
@@ -104,17 +111,14 @@ QS_INLINE int16x8_t narrow_by(bool rounding, int32x4_t a, int32x4_t b, int n) {
         __asm__("sqshrn %0.4h, %1.4s, %3; sqshrn2 %0.8h, %2.4s, %3" : "=&w"(v) : "w"(a), "w"(b), "i"(n));
     return v;
 #else
-    return rounding ? vqrshrn_high_n_s32(vqrshrn_n_s32(a, n), b, n)
-                    : vqshrn_high_n_s32(vqshrn_n_s32(a, n), b, n);
+    return rounding ? vqrshrn_high_n_s32(vqrshrn_n_s32(a, n), b, n) : vqshrn_high_n_s32(vqshrn_n_s32(a, n), b, n);
 #endif
 }
 
 // With the shift in a register, the high half of SQSHL(v, 16 - n) is sat16(v >> n), and UZP2 collects eight.
 // Fixed point then keeps one fraction bit, for the last narrowing to round:
 //   up(v, s) + z = up((v >> (s - 1)) + 2z, 1)
-QS_INLINE bool keeps_fraction(qs_form form) {
-    return !form.immediate && form.rule != QS_FLOOR && form.rule != QS_F32;
-}
+QS_INLINE bool keeps_fraction(qs_form form) { return !form.immediate && form.rule != QS_FLOOR && form.rule != QS_F32; }
 
 QS_INLINE int16x8_t narrow(qs_form form, const int32x4_t *v, const int32x4_t *s) {
     if (form.rule == QS_F32) return saturate16(v[0], v[1]);
@@ -130,16 +134,14 @@ QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, lan
     const int16x8_t z = vdupq_n_s16((int16_t)(stage->zero_point * (1 + keeps_fraction(form))));
     if (form.rule != QS_FLOOR) a = vqaddq_s16(a, z), b = vqaddq_s16(b, z);
     if (form.dtype == QS_INT8) {
-        int8x16_t y = keeps_fraction(form) ? vqrshrn_high_n_s16(vqrshrn_n_s16(a, 1), b, 1)
-                                           : vqmovn_high_s16(vqmovn_s16(a), b);
-        if (form.clamped)
-            y = vminq_s8(vmaxq_s8(y, vdupq_n_s8((int8_t)stage->low)), vdupq_n_s8((int8_t)stage->high));
+        int8x16_t y =
+            keeps_fraction(form) ? vqrshrn_high_n_s16(vqrshrn_n_s16(a, 1), b, 1) : vqmovn_high_s16(vqmovn_s16(a), b);
+        if (form.clamped) y = vminq_s8(vmaxq_s8(y, vdupq_n_s8((int8_t)stage->low)), vdupq_n_s8((int8_t)stage->high));
         return (results){.bytes = (uint8x16_t)y};
     }
-    uint8x16_t y = keeps_fraction(form) ? vqrshrun_high_n_s16(vqrshrun_n_s16(a, 1), b, 1)
-                                        : vqmovun_high_s16(vqmovun_s16(a), b);
-    if (form.clamped)
-        y = vminq_u8(vmaxq_u8(y, vdupq_n_u8((uint8_t)stage->low)), vdupq_n_u8((uint8_t)stage->high));
+    uint8x16_t y =
+        keeps_fraction(form) ? vqrshrun_high_n_s16(vqrshrun_n_s16(a, 1), b, 1) : vqmovun_high_s16(vqmovun_s16(a), b);
+    if (form.clamped) y = vminq_u8(vmaxq_u8(y, vdupq_n_u8((uint8_t)stage->low)), vdupq_n_u8((uint8_t)stage->high));
     return (results){.bytes = y};
 }
 

@@ -14,8 +14,7 @@ typedef struct {
 
 QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
     lanes x;
-    for (int row = 0; row < LANES / width; row++)
-        memcpy(x.v + row * width, from + row * step, width * sizeof *from);
+    for (int row = 0; row < LANES / width; row++) memcpy(x.v + row * width, from + row * step, width * sizeof *from);
     return x;
 }
 
@@ -25,9 +24,16 @@ QS_INLINE lanes splat(const int32_t *from, int width) {
     return x;
 }
 
-QS_INLINE lanes add(lanes a, lanes b) {
-    for (int i = 0; i < LANES; i++) a.v[i] = wrap((uint32_t)a.v[i] + (uint32_t)b.v[i]);
-    return a;
+QS_INLINE void read_ahead(const int32_t *from) { (void)from; }
+
+QS_INLINE lanes load_bias(qs_rule rule, const int32_t *from, int width) {
+    (void)rule;
+    return load(from, 0, width);
+}
+
+QS_INLINE lanes add_bias(qs_rule rule, lanes x, lanes bias, lanes m) {
+    for (int i = 0; i < LANES; i++) x.v[i] = biased(rule, x.v[i], bias.v[i], m.v[i]);
+    return x;
 }
 
 QS_INLINE void finish_as(qs_rule rule, const qs_stage *stage, const lanes *x, const lanes *m, const lanes *s,

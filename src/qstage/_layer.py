@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
 
@@ -55,7 +56,8 @@ class Frame(NamedTuple):
     padding_mode: str = "zeros"
 
 
-class _Call(NamedTuple):
+@dataclass(slots=True)
+class _Call:
     """A qs_layer, and all the constants that it points to."""
 
     native: Any
@@ -111,9 +113,7 @@ class Layer(Immutable):
                     f"bias has shape {bias.shape}; it must be ({outputs},), one for each channel {where}"
                 )
         name = f"{names.weight_zero_point} for {weight.dtype}"
-        zero_points = values.per_channel(
-            name, values.integers(name, weight_zero_point, *LIMITS[weight.dtype])
-        )
+        zero_points = values.per_channel(name, values.integers(name, weight_zero_point, *LIMITS[weight.dtype]))
         if zero_points.size not in (1, outputs):
             raise ValidationError(
                 f"{name} has {zero_points.size} values; it must have 1, or one for each of the {outputs} channels {where}"
@@ -126,9 +126,7 @@ class Layer(Immutable):
             "weight_zero_point": zero_points.tolist(),
             "backend": None if backend is None else choose_backend(backend),
         }
-        self._set(
-            _given=given, _backend=choose_backend(backend), _dtype=INT32 if stage is None else stage.dtype
-        )
+        self._set(_given=given, _backend=choose_backend(backend), _dtype=INT32 if stage is None else stage.dtype)
         packed = Packed(kernels, zero_points, bias, groups, dilated, stage, NATIVE[self._backend])
         self._set(_packed=packed, _macs=prod(kernels.shape[1:]), _calls={})
 
@@ -161,13 +159,14 @@ class Layer(Immutable):
         lib.qs_divide_layer(native)
         cost = out.size * (1 + self._macs // _MACS_PER_COST)
         direct = x.flags.c_contiguous and out.flags.c_contiguous and is_one_part(cost, 1)
-        return _Call(native, native.items, cost, out.shape, direct, (fields, self._given["stage"]))
+        return _Call(native, native.items, cost, out.shape, direct, (fields, self._packed))
 
     def __call__(self, x: ArrayLike, *, out: Array | None = None, threads: int = 1) -> Array:
         """Applies the layer to a uint8 or int8 array of any strides."""
         if type(x) is not np.ndarray:
             x = values.as_array(self._names.input, x)
-        threads = check_threads(threads)
+        if type(threads) is not int or threads != 1:
+            threads = check_threads(threads)
         # A small layer takes microseconds, so all that follows from the layout is worked out once.
         layout = x.shape, x.strides, x.dtype, out is None or getattr(out, "strides", None)
         call = self._calls.get(layout)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._native import ffi, lib
-from ._stages import Stage
+from ._stages import IntegerScale, Stage
 from ._values import Array
 
 _PANEL = 16
@@ -80,8 +80,7 @@ class Packed:
             height * width * inputs
         )
         self._bias = np.zeros(outputs, np.int64) + (0 if bias is None else bias)
-        if stage is not None:
-            self._bias += stage._words.get("offset", 0)
+        self._stage = stage
         self._fields = {
             "backend": backend,
             "stage": ffi.NULL if stage is None else stage._native,
@@ -104,6 +103,8 @@ class Packed:
         """sum((x - zx) * (w - zw)) = sum(x * (w - zw)) - zx * sum(w - zw), and the last term joins the bias."""
         zero_point += 128 * (signed_input - self._signed)  # flipping the top bit moves x by 128
         bias = (self._bias - zero_point * self._sums).astype(np.int32)
+        if isinstance(self._stage, IntegerScale):  # both steps wrap, as the rule does
+            bias = (bias + self._stage._words["offset"]) * self._stage._words["multiplier"]
         return {
             **self._fields,
             "bias": ffi.from_buffer("int32_t[]", bias),
