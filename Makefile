@@ -97,3 +97,4 @@ clean:
 	rm -rf build dist src/*.egg-info $(NATIVE)
 
 -include peers.mk
+include benchmarks/bench.mk

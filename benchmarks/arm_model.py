@@ -1,0 +1,28 @@
+"""Models workloads of the installed extension, and of its peers, inside aarch64 CPython."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from armcost import CORES, Cost, measure
+
+HERE = Path(__file__).parent
+# libc is traced for memcpy. What CPython does there for an empty call is taken off every region.
+LIBRARIES = r"qstage/_native|_driver\.so|libXNNPACK|libpthreadpool|/libc\.so|/libm\.so"
+
+
+def model(
+    peers_of: Mapping[Any, list[str]], cores: Iterable[str] = CORES, cpu: str = "neoverse-n1", **settings: str
+) -> dict[Any, dict[str, Cost]]:
+    """For each case, the cost of qstage and of the peers listed for it. `cpu` is the one that qemu reports."""
+    jobs = json.dumps([(type(case).__module__, case, peers) for case, peers in peers_of.items()])
+    command = [str(HERE.parent / "scripts/arm-python"), str(HERE / "arm_regions.py"), jobs]
+    cases = list(peers_of)
+    costs: dict[Any, dict[str, Cost]] = {case: {} for case in cases}
+    regions = measure(command, LIBRARIES, cores, QEMU_CPU=cpu, **settings)
+    call = regions.pop("call")
+    for label, cost in regions.items():
+        number, name = label.split("/")
+        costs[cases[int(number)]][name] = {key: value - call[key] for key, value in cost.items()}
+    return costs

@@ -1,0 +1,8 @@
+"""A figure beside its goals."""
+
+
+def judged(figure: float, must: float, aim: float) -> list[str]:
+    """The cells: figure, must, aim, and which is reached. An aim under the must means that less is better."""
+    sign = 1 if aim > must else -1
+    reached = "aim" if sign * figure >= sign * aim else "must" if sign * figure >= sign * must else "SHORT"
+    return [f"{figure:.2f}", f"{must:g}", f"{aim:g}", reached]

@@ -1,0 +1,61 @@
+"""Layers on this machine beside ONNX Runtime, NumPy and LiteRT, in interleaved wall time on one thread."""
+
+import os
+from functools import partial
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import model_cases
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from goals import judged
+from onnx import helper
+from onnx_peer import bound_session
+
+import qstage
+from qstage._timing import interleave, table
+
+SHAPES = [(257, 255, 253), (1, 1001, 1023), (3136, 17, 67)]
+BACKENDS = qstage.backends()[:-1] or qstage.backends()  # without the portable one
+
+
+def matmul_row(m: int, n: int, k: int) -> list[object]:
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 256, (m, k), np.uint8), rng.integers(0, 256, (k, n), np.uint8)
+    constants = {
+        "x_scale": np.float32(0.02), "x_zero": np.uint8(119),
+        "b": b, "b_scale": np.float32(0.01), "b_zero": np.uint8(131),
+        "y_scale": np.float32(0.4), "y_zero": np.uint8(100),
+    }  # fmt: skip
+    stage = qstage.from_scales(0.02, 0.01, 0.4, like="onnxruntime", zero_point=100, dtype="uint8")
+    layer = partial(qstage.Linear, b.T, stage, input_zero_point=119, weight_zero_point=131)
+    runs = {name: partial(layer(backend=name), a) for name in BACKENDS}
+    nodes = [helper.make_node("QLinearMatMul", ["x", *constants], ["y"])]
+    runs["onnx"] = bound_session(nodes, constants, a, runs[BACKENDS[0]]())
+    runs |= {dtype: partial(np.matmul, a.astype(dtype), b.astype(dtype)) for dtype in ("int32", "float64")}
+    times = interleave(runs, rounds=31)
+    rates = (f"{m * n * k / time / 1e9:.1f}" for time in times.values())
+    return [f"{m}x{n}x{k}", *rates, *judged(times["onnx"] / times[BACKENDS[0]], 1, 1.25)]
+
+
+def model_row(model: str) -> list[object]:
+    interpreter = Interpreter(model_cases.Case(model).path, num_threads=1)
+    interpreter.allocate_tensors()
+    runs = {name: model_cases.contenders(model_cases.Case(model, name))["qstage"] for name in BACKENDS}
+    times = interleave({**runs, "litert": interpreter.invoke}, rounds=31)
+    return [
+        model,
+        *(f"{time * 1e6:.0f}" for time in times.values()),
+        *judged(times[BACKENDS[0]] / times["litert"], 1.5, 1),
+    ]
+
+
+if __name__ == "__main__":
+    goals = ["must", "aim", "reached"]
+    if "avx512-vnni" in BACKENDS:
+        print("This CPU has VNNI, which ONNX Runtime and LiteRT use. The avx2 column does not.")
+    print("uint8 x uint8 with both zero points and the output stage, in GMAC/s, measured")
+    header = ["M x N x K", *BACKENDS, "ONNX Runtime", "NumPy int32", "NumPy float64", "over ONNX Runtime", *goals]
+    print(table(header, (matmul_row(*shape) for shape in SHAPES)))
+    print("\nA model's layers called from Python, beside LiteRT on the whole model, in microseconds")
+    print(table(["model", *BACKENDS, "LiteRT", "time over LiteRT's", *goals], map(model_row, model_cases.models())))
