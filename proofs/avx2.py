@@ -1,0 +1,96 @@
+"""One lane of csrc/avx2/lanes.h, instruction by instruction."""
+
+from formulas import (
+    MAX32,
+    MIN32,
+    Kernel,
+    Term,
+    clamp,
+    clamp_words,
+    high,
+    low,
+    maximum,
+    minimum,
+    number,
+    rounded,
+    s,
+    saturate,
+    saturate_byte,
+    times_m,
+    unsigned,
+    wrap,
+    x,
+    z,
+)
+from z3 import If, LShR
+
+# Counts are unsigned, and one past the lane shifts everything out.
+
+
+def sllv(v: Term, by: Term, bits: int = 32) -> Term:
+    return wrap(v << unsigned(by, bits), bits)
+
+
+def srlv(v: Term, by: Term, bits: int = 32) -> Term:
+    return wrap(LShR(unsigned(v, bits), unsigned(by, bits)), bits)
+
+
+def srav(v: Term, by: Term) -> Term:
+    return v >> unsigned(by)
+
+
+def high_half(v: Term, nudge: int) -> Term:
+    return wrap(wrap(times_m(v) + nudge, 64) >> 31)
+
+
+def scale_f32(v: Term) -> Term:
+    capped = minimum(v, 2**30)  # rounding is monotonic, so it commutes with the minimum
+    return If(capped < MIN32, number(MIN32), capped)
+
+
+def shift_up(v: Term, n: Term) -> Term:
+    return wrap(srav(v, n) + (srlv(v, n - 1) & 1))
+
+
+def shift_away(v: Term, n: Term) -> Term:
+    magnitude = srlv(If(v < 0, -v, v) + srlv(sllv(number(1), n), 1), n)
+    return If(v < 0, wrap(-magnitude), If(v == 0, v, magnitude))
+
+
+def add_zero_point(v: Term) -> Term:
+    return wrap(clamp(v, wrap(maximum(-32768 - z, MIN32)), wrap(minimum(32767 - z, MAX32))) + z)
+
+
+def shift_single() -> Term:
+    by, top = (s + 31) & 63, number(-(2**63))
+    raised = times_m(x) + top + srlv(sllv(number(1), by, 64), 1, 64)
+    return wrap(srlv(raised, by, 64) - srlv(top, by, 64), 64)
+
+
+def general(rule: str) -> Kernel:
+    if rule == "f32":
+        return Kernel(rounded, lambda v: clamp_words(add_zero_point(scale_f32(v))), 64)
+    if rule == "single":
+        return Kernel(shift_single(), lambda v: clamp_words(saturate(wrap(v + z, 64), 16)), 64)
+    if rule in ("floor", "away"):
+        return Kernel(srav(x, s) if rule == "floor" else shift_away(x, s), clamp_words)
+    right = maximum(s, 0)
+    wrapped = high_half(sllv(x, right - s), 2**30)
+    h = If(wrapped == MIN32, ~wrapped, wrapped)
+    v = shift_away(h, right) if rule == "double" else shift_up(h, right)
+    return Kernel(v, lambda v: clamp_words(add_zero_point(v)))
+
+
+def pack(v: Term) -> Term:
+    return saturate_byte(If(high - low == 255, v, clamp(v, wrap(low, 16), wrap(high, 16))))
+
+
+def quick(rule: str) -> Kernel:
+    if rule == "f32":
+        return Kernel(saturate(scale_f32(rounded), 16), lambda v: pack(saturate(v + wrap(z, 16), 16)), 16)
+    if rule == "floor":
+        return Kernel(saturate(srav(x, s), 16), pack, 16)
+    v = high_half(x, 0 if rule == "single" else 2**30)
+    if rule == "double":
+        v = If(v < 0, wrap(v - 1), v)
+    return Kernel(saturate(srav(v, s - 1), 16), lambda v: pack(saturate(v + wrap(2 * z + 1, 16), 16) >> 1), 16, 1)
