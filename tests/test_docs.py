@@ -1,0 +1,46 @@
+"""Runs the docs' Python blocks, page by page. A text block right after one is what it must print."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import qstage
+
+TOP = Path(__file__).parents[1]
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+pytestmark = pytest.mark.host
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```\n(?:\s*^```text\n(.*?)^```)?", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_blocks(page, tmp_path):
+    code, expected = zip(*blocks(page, "python"), strict=True)
+    (tmp_path / "page.py").write_text('\nprint(end="\\f")\n'.join(code), "utf-8")
+    printed = subprocess.check_output([sys.executable, "page.py"], cwd=tmp_path, text=True, timeout=300).split("\f")
+    # Worker processes run the page again as they start, and print last.
+    for actual, wanted in zip(printed, expected, strict=False):
+        assert actual.strip() == wanted.strip()
+
+
+@each_page
+def test_commands_and_links_exist(page):
+    text = page.read_text("utf-8")
+    rules = "\n".join(
+        path.read_text() for path in [TOP / "Makefile", *TOP.glob("[bst]*/*.mk"), *TOP.glob("tests/*/*.mk")]
+    )
+    for target in re.findall(r"(?:^|`)make ([a-z-]+)", text, re.M):
+        assert re.search(rf"^{target}:", rules, re.M), target
+    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_every_public_name_is_documented():
+    manual = (TOP / "docs/api.md").read_text("utf-8")
+    assert [name for name in qstage.__all__ if name not in manual] == []

@@ -1,0 +1,75 @@
+"""Pickles in tests/data/pickles were written by a release, and must open in every later one. Never rewrite them."""
+
+import copy
+import pickle
+import pickletools
+
+import numpy as np
+import pytest
+from support import DATA, same
+
+import qstage
+
+X = (np.arange(2 * 5 * 4).reshape(1, 2, 5, 4) * 37 % 256).astype(np.uint8)
+WEIGHT = (np.arange(48).reshape(4, 1, 6, 2) * 11 - 100).astype(np.int8)
+FIXED = qstage.FixedPointScale(
+    multiplier=[2**30, 1395864371, 0, 2**31 - 1],
+    right_shift=9,
+    zero_point=-5,
+    rounding="single",
+    dtype="int8",
+    clamp=(-90, None),
+)
+OBJECTS = {
+    "IntegerScale": qstage.IntegerScale(
+        offset=-7, multiplier=3, right_shift=[1, 2, 3, 4], rounding="away", clamp=(2, 99)
+    ),
+    "FixedPointScale": FIXED,
+    "FloatScale": qstage.FloatScale(scale=0.1, zero_point=3, rounding="f64_zp", dtype="int16"),
+    "Linear": qstage.Linear(
+        WEIGHT.reshape(12, 4), bias=range(12), input_zero_point=9, weight_zero_point=-2, backend="portable"
+    ),
+    "Conv2d": qstage.Conv2d(
+        WEIGHT,
+        FIXED,
+        bias=[1, -200, 3, 400],
+        input_zero_point=130,
+        weight_zero_point=[1, 2, 3, 4],
+        stride=(2, 1),
+        padding=((3, 4), (0, 2)),
+        dilation=(1, 2),
+        groups=2,
+        padding_mode="circular",
+        layout="NCHW",
+    ),
+}
+each_class = pytest.mark.parametrize("name", OBJECTS)
+
+
+def assert_alike(restored, original):
+    assert type(restored) is type(original)
+    if callable(original):
+        same(restored(X), original(X))
+        assert restored.backend == original.backend
+    else:
+        assert restored == original
+        same(qstage.requantize(X, restored), qstage.requantize(X, original))
+
+
+@each_class
+def test_a_stored_pickle_opens(name):
+    assert_alike(pickle.loads((DATA / "pickles" / f"{name}.pickle").read_bytes()), OBJECTS[name])
+
+
+@each_class
+def test_round_trips(name):
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        assert_alike(pickle.loads(pickle.dumps(OBJECTS[name], protocol)), OBJECTS[name])
+    assert_alike(copy.deepcopy(OBJECTS[name]), OBJECTS[name])
+
+
+@each_class
+def test_a_pickle_names_nothing_private_and_nothing_of_numpy(name):
+    words = [word for _, word, _ in pickletools.genops(pickle.dumps(OBJECTS[name])) if isinstance(word, str)]
+    assert words[:2] == ["qstage", name]
+    assert not [word for word in words if word.startswith(("_", "qstage.", "numpy"))]
