@@ -11,7 +11,9 @@ ARM := build/arm
 ARM_PY := scripts/arm-python
 CROSS := aarch64-linux-gnu
 
-.PHONY: demo test test-native test-arm test-peers test-slow lint format arm arm-tools arm-cxx clean
+ARM_LIBS := $(abspath $(ARM)/peers/usr/lib/$(CROSS))
+
+.PHONY: demo arm arm-tools arm-cxx test test-native test-arm test-slow prove sweep lint format clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(VENV)/extra-%
 
@@ -69,25 +71,46 @@ $(ARM)/package/ready: $(ARM)/root/ready $(VENV)/ready $(C_SOURCES) | arm-tools
 
 arm: arm-tools $(ARM)/site/ready $(ARM)/package/ready
 	@cp -u src/qstage/*.py $(ARM)/package/qstage
+	@scripts/arm-cpuinfo cortex-a53
+
+# $(call on_cpu,CPU) starts Python there. qemu 7 lacks Neoverse V2, and its SME breaks XNNPACK.
+on_cpu = scripts/arm-cpuinfo $(1) && QEMU_CPU=$(subst neoverse-v2,max$(comma)sme=off,$(1)) $(ARM_PY)
+comma := ,
 
 # ---- Tests ----
 
 test: test-native $(if $(filter x86_64,$(MACHINE)),test-arm)
 
 test-native: $(call extras,test models plot recipes)
-	$(PY) -m pytest
+	$(PY) -m pytest -q
 
-# QSTAGE_EXPECT names the best back end of each CPU, which tests/test_backends.py asserts.
-ARM_PYTEST := $(ARM_PY) -m pytest -m 'not slow and not peers and not host'
+# QSTAGE_EXPECT is the best back end of each CPU. The later CPUs add only matrix kernels.
+ARM_PYTEST := -m pytest -q -m 'not slow and not peers and not host'
+LAYER_TESTS := tests/test_backends.py tests/test_matmul.py tests/test_conv.py tests/test_models.py
 test-arm: arm
-	QEMU_CPU=cortex-a53 QSTAGE_EXPECT=neon $(ARM_PYTEST)
+	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a53) $(ARM_PYTEST)
+	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a72) $(ARM_PYTEST) $(LAYER_TESTS) tests/test_stage_kernels.py -k 'known or best'
+	export QSTAGE_EXPECT=neon-dotprod && $(call on_cpu,neoverse-n1) $(ARM_PYTEST) $(LAYER_TESTS) -k 'dotprod or best'
+	export QSTAGE_EXPECT=neon-i8mm && $(call on_cpu,neoverse-v2) $(ARM_PYTEST) $(LAYER_TESTS) -k 'i8mm or best'
 
 test-slow: $(call extras,test)
-	$(PY) -m pytest -m slow
+	$(PY) -m pytest -q -m slow
+
+prove: $(call extras,prove)
+	$(PY) proofs/prove.py
+
+sweep: $(NATIVE)
+	$(PY) proofs/sweep.py
 
 # ---- Style ----
 
-C_FILES = $(shell find csrc tests benchmarks proofs -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find csrc tests benchmarks -name '*.[ch]' -o -name '*.cpp')
+
+lint: $(call extras,lint plot) warnings
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/clang-format --dry-run --Werror $(C_FILES)
 
 format: $(call extras,lint)
 	$(VENV)/bin/ruff format .
@@ -96,5 +119,4 @@ format: $(call extras,lint)
 clean:
 	rm -rf build dist src/*.egg-info $(NATIVE)
 
--include peers.mk
-include benchmarks/bench.mk
+include scripts/builds.mk tests/peers/peers.mk benchmarks/bench.mk

@@ -3,7 +3,6 @@
 .PHONY: bench bench-arm bench-plot bench-tools bench-model
 
 DRIVERS := build/drivers
-ARM_LIBS := $(abspath $(ARM)/peers/usr/lib/$(CROSS))
 ARM_CXX := $(CROSS)-g++ -O3 -w -shared -fPIC -idirafter $(ARM)/peers/usr/include/$(CROSS) \
 	-idirafter $(ARM)/peers/usr/include -idirafter /usr/include
 ARM_DRIVERS := $(foreach peer,acl gemmlowp xnnpack,$(DRIVERS)/aarch64/$(peer)_driver.so)
