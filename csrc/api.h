@@ -64,9 +64,8 @@ typedef struct {
 void qs_requantize(const qs_job *job, ptrdiff_t begin, ptrdiff_t end);
 
 // The same for whole contiguous arrays, which saves a small call the cost of building a job in Python.
-void qs_requantize_contiguous(const qs_backend *backend, const qs_stage *stage, const void *acc,
-                              const void *bias, void *out, ptrdiff_t size, ptrdiff_t channels,
-                              ptrdiff_t repeat);
+void qs_requantize_contiguous(const qs_backend *backend, const qs_stage *stage, const void *acc, const void *bias,
+                              void *out, ptrdiff_t size, ptrdiff_t channels, ptrdiff_t repeat);
 
 // ---- Layers ----
 

@@ -60,7 +60,6 @@ struct qs_backend {
 };
 
 qs_finish qs_portable_finish, qs_neon_finish, qs_avx2_finish;
-qs_multiply qs_portable_matrix, qs_neon_matrix, qs_dotprod_matrix, qs_i8mm_matrix, qs_avx2_matrix,
-    qs_vnni_matrix;
+qs_multiply qs_portable_matrix, qs_neon_matrix, qs_dotprod_matrix, qs_i8mm_matrix, qs_avx2_matrix, qs_vnni_matrix;
 qs_multiply qs_portable_depthwise, qs_neon_depthwise, qs_avx2_depthwise;
 extern const qs_row_loops qs_baseline_loops, qs_avx2_loops;

@@ -21,23 +21,18 @@ static ptrdiff_t groups_of(const qs_layer *layer) { return layer->depthwise ? 1 
 static ptrdiff_t columns_of(const qs_layer *layer) {
     return layer->group_outputs * (layer->depthwise ? layer->groups : 1);
 }
-static ptrdiff_t out_size_of(const qs_layer *layer) {
-    return layer->stage ? size_of(layer->stage->dtype) : 4;
-}
+static ptrdiff_t out_size_of(const qs_layer *layer) { return layer->stage ? size_of(layer->stage->dtype) : 4; }
 
 void qs_divide_layer(qs_layer *layer) {
     const qs_extent *x = &layer->x, *y = &layer->y;
     const ptrdiff_t cells = min(x->stride, x->kernel) * min(y->stride, y->kernel);
-    const ptrdiff_t pixels =
-        min(PATCH_BYTES / max(cells * qs_shape_patch(layer, 1, 1).pixel_bytes, 1), MOST_PIXELS);
+    const ptrdiff_t pixels = min(PATCH_BYTES / max(cells * qs_shape_patch(layer, 1, 1).pixel_bytes, 1), MOST_PIXELS);
     // Patches overlap where kernel rows do. Four rows to a patch keep that second copy small.
     const ptrdiff_t fewest_rows = min(y->kernel > y->stride ? 4 : 1, y->output);
-    layer->patch_columns =
-        min(max(pixels / fewest_rows / WHOLE_TILES * WHOLE_TILES, FEWEST_PIXELS), x->output);
+    layer->patch_columns = min(max(pixels / fewest_rows / WHOLE_TILES * WHOLE_TILES, FEWEST_PIXELS), x->output);
     layer->patch_rows = clamp(max(pixels, FEWEST_PIXELS) / layer->patch_columns, fewest_rows, y->output);
     layer->slab_columns = round_up(SLAB_BYTES / max(layer->panel_bytes, 1) * LANES + 1, BLOCK_COLUMNS);
-    layer->items = layer->images * ceil_div(y->output, layer->patch_rows) *
-                   ceil_div(x->output, layer->patch_columns) *
+    layer->items = layer->images * ceil_div(y->output, layer->patch_rows) * ceil_div(x->output, layer->patch_columns) *
                    ceil_div(columns_of(layer), layer->slab_columns);
 }
 
@@ -56,8 +51,8 @@ static void finish_adjacent(const qs_layer *layer, const qs_product *p, ptrdiff_
     const int32_t *bias = layer->bias + channel;
     if (stage) {
         const ptrdiff_t at = stage->channels > 1 ? channel : 0;
-        layer->backend->finish(stage, &(qs_block){p->acc, out, p->rows, p->columns, p->acc_step, out_step,
-                                                  bias, stage->multiplier + at, stage->shift + at,
+        layer->backend->finish(stage, &(qs_block){p->acc, out, p->rows, p->columns, p->acc_step, out_step, bias,
+                                                  stage->multiplier + at, stage->shift + at,
                                                   stage->channels > 1 ? QS_PER_COLUMN : QS_PER_TENSOR});
         return;
     }
@@ -72,8 +67,7 @@ QS_INLINE void scatter(const qs_product *p, const char *from, char *out, qs_step
     const ptrdiff_t rows = p->rows, columns = p->columns;
     for (ptrdiff_t i = 0; i < columns; i++)
         for (ptrdiff_t row = 0; row < rows; row++)
-            memcpy(out + (row * steps.pixel + i * steps.channel) * size, from + (row * columns + i) * size,
-                   size);
+            memcpy(out + (row * steps.pixel + i * steps.channel) * size, from + (row * columns + i) * size, size);
 }
 
 static void finish(const qs_layer *layer, const qs_product *p, ptrdiff_t channel, char *out) {
@@ -95,16 +89,14 @@ static void finish(const qs_layer *layer, const qs_product *p, ptrdiff_t channel
 // Computes the columns from `first` up to `last` of one group, for the rows of `p`.
 static void multiply(worker *w, qs_product *p, ptrdiff_t group, ptrdiff_t first, ptrdiff_t last) {
     const qs_layer *layer = w->layer;
-    p->weights =
-        (const char *)layer->weights + group * layer->group_bytes + first / LANES * layer->panel_bytes;
+    p->weights = (const char *)layer->weights + group * layer->group_bytes + first / LANES * layer->panel_bytes;
     p->offset = (layer->depthwise ? first : group * layer->group_inputs) << w->shape.words;
     p->columns = last - first;
     (layer->depthwise ? layer->backend->depthwise : layer->backend->matrix)(p);
 }
 
 static void keep_row_sums(worker *w, const qs_product *p) {
-    for (ptrdiff_t row = 0; row < p->rows; row++)
-        w->row_sums[row] = p->acc[row * p->acc_step + p->columns - 1];
+    for (ptrdiff_t row = 0; row < p->rows; row++) w->row_sums[row] = p->acc[row * p->acc_step + p->columns - 1];
 }
 
 // sum(x * (w - zw)) = sum(x * w) - zw * sum(x), and the column of ones gives sum(x). It is the last column,
@@ -128,12 +120,10 @@ static void run_rows(worker *w, qs_product p, ptrdiff_t group, ptrdiff_t first, 
 }
 
 // `count` of the patch's pixels from `pixel` on, whose outputs are evenly spaced from `out` on.
-static void run_line(worker *w, ptrdiff_t pixel, ptrdiff_t count, ptrdiff_t first, ptrdiff_t last,
-                     char *out) {
+static void run_line(worker *w, ptrdiff_t pixel, ptrdiff_t count, ptrdiff_t first, ptrdiff_t last, char *out) {
     const qs_layer *layer = w->layer;
     qs_product p = w->whole;
-    p.acc_step =
-        min(round_up(last - first, LANES), max(BLOCK_SIZE / BLOCK_COLUMNS / count, 1) * BLOCK_COLUMNS);
+    p.acc_step = min(round_up(last - first, LANES), max(BLOCK_SIZE / BLOCK_COLUMNS / count, 1) * BLOCK_COLUMNS);
     const ptrdiff_t fit = BLOCK_SIZE / p.acc_step, most_rows = count <= fit ? count : fit - fit % WHOLE_TILES;
     for (ptrdiff_t row = 0; row < count; row += most_rows) {
         p.pixels = w->whole.pixels + pixel + row;
@@ -143,8 +133,7 @@ static void run_line(worker *w, ptrdiff_t pixel, ptrdiff_t count, ptrdiff_t firs
     }
 }
 
-static void run_items(worker *w, char *patch, const uint8_t *input, char *out, ptrdiff_t begin,
-                      ptrdiff_t end) {
+static void run_items(worker *w, char *patch, const uint8_t *input, char *out, ptrdiff_t begin, ptrdiff_t end) {
     const qs_layer *layer = w->layer;
     const ptrdiff_t columns = columns_of(layer), slabs = ceil_div(columns, layer->slab_columns),
                     size = out_size_of(layer);
@@ -153,19 +142,16 @@ static void run_items(worker *w, char *patch, const uint8_t *input, char *out, p
     const bool one_line = across == 1 && layer->out.row == layer->x.output * layer->out.pixel;
 
     for (ptrdiff_t item = begin; item < end; item++) {
-        const ptrdiff_t first = item % slabs * layer->slab_columns,
-                        last = min(first + layer->slab_columns, columns);
+        const ptrdiff_t first = item % slabs * layer->slab_columns, last = min(first + layer->slab_columns, columns);
         const ptrdiff_t index = item / slabs, image = index / across / down;
         qs_area area = {.top = index / across % down * layer->patch_rows,
                         .left = index % across * layer->patch_columns};
         area.rows = min(layer->patch_rows, layer->y.output - area.top);
         area.columns = min(layer->patch_columns, layer->x.output - area.left);
-        if (first == 0 || item == begin)
-            qs_fill_patch(layer, &w->shape, input + image * layer->in.image, area, patch);
+        if (first == 0 || item == begin) qs_fill_patch(layer, &w->shape, input + image * layer->in.image, area, patch);
 
         char *corner =
-            out +
-            (image * layer->out.image + area.top * layer->out.row + area.left * layer->out.pixel) * size;
+            out + (image * layer->out.image + area.top * layer->out.row + area.left * layer->out.pixel) * size;
         if (one_line)
             run_line(w, 0, area.rows * area.columns, first, last, corner);
         else
@@ -187,18 +173,13 @@ bool qs_run_layer(const qs_layer *layer, const void *input, void *out, ptrdiff_t
     ptrdiff_t *taps = (ptrdiff_t *)(pixels + pixel_count);
     char *patch = memory + list_bytes + (-(uintptr_t)(memory + list_bytes) & 63);
     w.layer = layer;
-    w.whole = (qs_product){pixels,
-                           taps,
-                           .acc = w.acc,
-                           .tap_count = tap_count,
-                           .run = layer->run,
-                           .panel_bytes = layer->panel_bytes};
+    w.whole = (qs_product){
+        pixels, taps, .acc = w.acc, .tap_count = tap_count, .run = layer->run, .panel_bytes = layer->panel_bytes};
 
     const ptrdiff_t columns = layer->patch_columns;
     for (ptrdiff_t y = 0; y < layer->patch_rows; y++)
         for (ptrdiff_t x = 0; x < columns; x++)
-            *pixels++ = patch + y * shape.y.output_step * shape.row_bytes +
-                        x * shape.x.output_step * shape.pixel_bytes;
+            *pixels++ = patch + y * shape.y.output_step * shape.row_bytes + x * shape.x.output_step * shape.pixel_bytes;
     for (ptrdiff_t y = 0; y < layer->y.kernel; y++)
         for (ptrdiff_t x = 0; x < layer->taps_across; x++)
             *taps++ = y * shape.y.tap_step * shape.row_bytes + x * shape.x.tap_step * shape.pixel_bytes;

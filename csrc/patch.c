@@ -24,10 +24,9 @@ qs_patch_shape qs_shape_patch(const qs_layer *layer, ptrdiff_t rows, ptrdiff_t c
 }
 
 // The input index that a cell shows, when the patch starts at output `first`. Python bounds a reflection.
-QS_INLINE ptrdiff_t source_of(qs_padding_mode mode, const qs_extent *e, const qs_patch_axis *axis,
-                              ptrdiff_t first, ptrdiff_t cell) {
-    const ptrdiff_t within =
-        axis->plain ? cell : cell / e->kernel * e->stride + cell % e->kernel * e->dilation;
+QS_INLINE ptrdiff_t source_of(qs_padding_mode mode, const qs_extent *e, const qs_patch_axis *axis, ptrdiff_t first,
+                              ptrdiff_t cell) {
+    const ptrdiff_t within = axis->plain ? cell : cell / e->kernel * e->stride + cell % e->kernel * e->dilation;
     const ptrdiff_t i = first * e->stride - e->before + within, size = e->input;
     if (0 <= i && i < size) return i;
     switch (mode) {
@@ -69,8 +68,7 @@ void qs_fill_patch(const qs_layer *layer, const qs_patch_shape *shape, const uin
     const qs_extent *x = &layer->x, *y = &layer->y;
     const ptrdiff_t rows = cells_for(y, shape->y.output_step, shape->y.tap_step, area.rows);
     const ptrdiff_t cells = cells_for(x, shape->x.output_step, shape->x.tap_step, area.columns);
-    const bool adjacent =
-        shape->x.plain && layer->in.pixel == layer->groups * layer->group_inputs * layer->in.channel;
+    const bool adjacent = shape->x.plain && layer->in.pixel == layer->groups * layer->group_inputs * layer->in.channel;
     const ptrdiff_t origin = area.left * x->stride - x->before;
 
     for (ptrdiff_t row = 0; row < rows; row++, patch += shape->row_bytes) {
@@ -82,14 +80,13 @@ void qs_fill_patch(const qs_layer *layer, const qs_patch_shape *shape, const uin
         for (ptrdiff_t cell = 0, pixels; cell < cells; cell += pixels) {
             const ptrdiff_t source = source_of(layer->padding_mode, x, &shape->x, area.left, cell);
             char *to = patch + cell * shape->pixel_bytes;
-            pixels = adjacent && source != PADDING && source == origin + cell
-                         ? min(x->input - source, cells - cell)
-                         : 1;
+            pixels =
+                adjacent && source != PADDING && source == origin + cell ? min(x->input - source, cells - cell) : 1;
             if (source == PADDING)
                 pad(layer, shape->words, to, shape->pixel_bytes);
             else
-                copy_pixels(layer, shape->words, to,
-                            image + source_row * layer->in.row + source * layer->in.pixel, pixels);
+                copy_pixels(layer, shape->words, to, image + source_row * layer->in.row + source * layer->in.pixel,
+                            pixels);
         }
     }
 }

@@ -24,5 +24,4 @@ typedef struct {
     ptrdiff_t top, left, rows, columns;
 } qs_area;
 
-void qs_fill_patch(const qs_layer *layer, const qs_patch_shape *shape, const uint8_t *image, qs_area area,
-                   char *patch);
+void qs_fill_patch(const qs_layer *layer, const qs_patch_shape *shape, const uint8_t *image, qs_area area, char *patch);

@@ -4,8 +4,8 @@
 #include "backend.h"
 #include "scalar.h"
 
-QS_INLINE void copy_piece(void *restrict to, const uint8_t *restrict from, ptrdiff_t at, int count,
-                          uint8_t flip, bool words) {
+QS_INLINE void copy_piece(void *restrict to, const uint8_t *restrict from, ptrdiff_t at, int count, uint8_t flip,
+                          bool words) {
     for (int i = 0; i < count; i++) {
         if (words)
             ((uint16_t *)to)[at + i] = from[at + i] ^ flip;

@@ -13,8 +13,8 @@ void qs_choose_shortcuts(qs_stage *stage) {
     // These rules differ only below zero, and a ReLU hides that.
     if (stage->rule == QS_DOUBLE && stage->low >= stage->zero_point) stage->rule = QS_DOUBLE_UP;
 
-    stage->quick = stage->dtype != QS_INT16 && stage->zero_point >= -QUICK_ZERO_POINT &&
-                   stage->zero_point <= QUICK_ZERO_POINT;
+    stage->quick =
+        stage->dtype != QS_INT16 && stage->zero_point >= -QUICK_ZERO_POINT && stage->zero_point <= QUICK_ZERO_POINT;
     if (is_integer(stage->rule) || is_float(stage->rule)) return;
     for (ptrdiff_t channel = 0; channel < stage->channels; channel++)
         stage->quick &= quick_channel(stage->multiplier[channel], stage->shift[channel]);

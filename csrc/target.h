@@ -5,8 +5,7 @@
 #define QS_PRAGMA(text) _Pragma(#text)
 
 #ifdef __clang__
-#define QS_TARGET_BEGIN(name)                                                                                \
-    QS_PRAGMA(clang attribute push(__attribute__((target(name))), apply_to = function))
+#define QS_TARGET_BEGIN(name) QS_PRAGMA(clang attribute push(__attribute__((target(name))), apply_to = function))
 #define QS_TARGET_END QS_PRAGMA(clang attribute pop)
 #else
 #define QS_TARGET_BEGIN(name) QS_PRAGMA(GCC target(name))

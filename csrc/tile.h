@@ -13,9 +13,7 @@ typedef struct {
     ptrdiff_t column;
 } qs_tile;
 
-QS_INLINE int32_t *acc_at(qs_tile t, int row, int column) {
-    return t.acc + row * t.product->acc_step + column;
-}
+QS_INLINE int32_t *acc_at(qs_tile t, int row, int column) { return t.acc + row * t.product->acc_step + column; }
 
 // Four input bytes as one lane.
 QS_INLINE int32_t lane_at(const char *from) {

@@ -7,8 +7,7 @@
 #include "tile.h"
 
 // Takes groups of `panels` panels, from `panel` on, down the rows from `first` up to `last`.
-QS_INLINE ptrdiff_t sweep(const qs_product *p, ptrdiff_t first, ptrdiff_t last, int rows, ptrdiff_t panel,
-                          int panels) {
+QS_INLINE ptrdiff_t sweep(const qs_product *p, ptrdiff_t first, ptrdiff_t last, int rows, ptrdiff_t panel, int panels) {
     for (; (panel + panels - 1) * LANES < p->columns; panel += panels)
         for (ptrdiff_t row = first; row < last; row += rows) {
             qs_tile t = {p, .weights = p->weights + panel * p->panel_bytes, .column = panel * LANES};

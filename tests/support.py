@@ -41,9 +41,7 @@ def stage_at(k, rule, dtype="int8", **keywords):
     if rule in FLOAT_RULES:
         return qstage.FloatScale(scale=k, rounding=rule, dtype=dtype, **keywords)
     multiplier, shift = qstage.quantize_multiplier(k)
-    return qstage.FixedPointScale(
-        multiplier=multiplier, right_shift=shift, rounding=rule, dtype=dtype, **keywords
-    )
+    return qstage.FixedPointScale(multiplier=multiplier, right_shift=shift, rounding=rule, dtype=dtype, **keywords)
 
 
 def random_stage(rng, rule, dtype="int8", channels=None, clamp=None):
@@ -91,8 +89,6 @@ class Fence:
         """The same for a 2-d array with `gap` unused elements between its rows."""
         rows, width = array.shape
         span = self.place(np.zeros(rows * (width + gap) - gap, array.dtype), side)
-        placed = np.lib.stride_tricks.as_strided(
-            span, array.shape, ((width + gap) * array.itemsize, array.itemsize)
-        )
+        placed = np.lib.stride_tricks.as_strided(span, array.shape, ((width + gap) * array.itemsize, array.itemsize))
         placed[...] = array
         return placed

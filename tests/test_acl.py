@@ -31,9 +31,7 @@ def test_validate_and_configure_agree(kind, width, dtype, bounds, message):
 
 
 @pytest.mark.parametrize(("kind", "parameters"), [(Scale, (40, 2, 3)), (ByFixedPoint, (2**30, 1, 10))])
-@pytest.mark.parametrize(
-    ("bounds", "expected"), [((), [0, 13, 255]), ((7, 7), [0, 13, 255]), ((5, 205), [5, 13, 205])]
-)
+@pytest.mark.parametrize(("bounds", "expected"), [((), [0, 13, 255]), ((7, 7), [0, 13, 255]), ((5, 205), [5, 13, 205])])
 def test_run(kind, parameters, bounds, expected):
     acc, bias, out = np.zeros((13, 3), "i4"), np.zeros(3, "i4"), np.zeros((13, 3), "u1")
     function = kind()
@@ -49,6 +47,4 @@ def test_misuse(kind):
         kind().run()
     assert "output is None" in kind.validate(TensorInfo((2, 2), "i4"), None, None).message
     with pytest.raises(qstage.ValidationError, match="result_shift is 32"):
-        kind().configure(
-            np.zeros(2, "i4"), None, np.zeros(2, "u1"), 1, *((1, 32) if kind is Scale else (32, 1))
-        )
+        kind().configure(np.zeros(2, "i4"), None, np.zeros(2, "u1"), 1, *((1, 32) if kind is Scale else (32, 1)))

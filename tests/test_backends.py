@@ -21,3 +21,9 @@ def test_the_best_back_end_is_found_and_used():
     assert qstage.configure(np.zeros(1, "i4"), None, None, qstage.FloatScale(scale=1)).backend == expected[0]
     assert qstage.Linear(np.zeros((1, 1), "i1")).backend == expected[0]
     assert qstage.Conv2d(np.zeros((1, 1, 1, 1), "i1")).backend == expected[0]
+
+
+def test_the_build_under_test_is_the_one_imported():
+    package = Path(qstage.__file__).parent
+    assert Path(qstage._native.__file__).parent == package
+    assert package.is_relative_to(os.environ.get("QSTAGE_BUILD", "/"))

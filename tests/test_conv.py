@@ -39,29 +39,27 @@ def random_layer(rng, kind, mode):
 
 @each_mode
 @pytest.mark.parametrize("kind", ["dense", "grouped", "depthwise"])
-def test_random_geometry(rng, kind, mode):
+def test_random_geometry(rng, backend, kind, mode):
     for _ in range(20):
         x, weight, keywords = random_layer(rng, kind, mode)
         acc = exact_convolution(x, weight, **keywords)
         stage = random_stage(rng, rng.choice(RULES), rng.choice(DTYPES), len(weight))
         expected = qstage.reference.requantize(acc, stage)
-        for backend in qstage.backends():
-            same(qstage.conv2d(x, weight, backend=backend, **keywords), acc)
-            same(qstage.conv2d(x, weight, stage, backend=backend, **keywords), expected)
-        same(qstage.conv2d(nchw(x), nchw(weight), stage, layout="NCHW", **keywords), nchw(expected))
+        same(qstage.conv2d(x, weight, backend=backend, **keywords), acc)
+        same(qstage.conv2d(x, weight, stage, backend=backend, **keywords), expected)
+        same(qstage.conv2d(nchw(x), nchw(weight), stage, layout="NCHW", backend=backend, **keywords), nchw(expected))
 
 
 @each_mode
 @pytest.mark.parametrize(("channels", "groups"), [(70, 1), (70, 70), (8, 8), (2, 1)])
-def test_maps_of_many_patches(rng, channels, groups, mode):
+def test_maps_of_many_patches(rng, backend, channels, groups, mode):
     x, weight = (
         draw(rng, (1, 11, 211, channels), "int8"),
         draw(rng, (groups, 3, 2, channels // groups), "int8"),
     )
     keywords = {"padding": ((2, 1), (1, 3)), "groups": groups, "padding_mode": mode, "input_zero_point": 5}
     expected = exact_convolution(x, weight, **keywords)
-    for backend in qstage.backends():
-        same(qstage.conv2d(x, weight, backend=backend, **keywords), expected)
+    same(qstage.conv2d(x, weight, backend=backend, **keywords), expected)
 
 
 @pytest.mark.parametrize(("outputs", "inputs", "groups"), [(15000, 1, 15000), (300, 480, 2)])
@@ -73,16 +71,15 @@ def test_weights_of_several_slabs(rng, backend, outputs, inputs, groups):
 
 @pytest.mark.parametrize("side", ["start", "end"])
 @pytest.mark.parametrize("kind", ["dense", "grouped", "depthwise"])
-def test_nothing_outside_the_arrays_is_touched(rng, kind, side):
+def test_nothing_outside_the_arrays_is_touched(rng, backend, kind, side):
     fences = Fence(1 << 17), Fence(1 << 17)
     for mode in [*NUMPY_MODES] * 4:
         x, weight, keywords = random_layer(rng, kind, mode)
         stage = random_stage(rng, "f32", channels=len(weight))
         expected = qstage.reference.requantize(exact_convolution(x, weight, **keywords), stage)
-        for backend in qstage.backends():
-            out = fences[1].place(~expected, side)
-            qstage.conv2d(fences[0].place(x, side), weight, stage, out=out, backend=backend, **keywords)
-            same(out, expected)
+        out = fences[1].place(~expected, side)
+        qstage.conv2d(fences[0].place(x, side), weight, stage, out=out, backend=backend, **keywords)
+        same(out, expected)
 
 
 @pytest.mark.parametrize("kernel", [1, 3])

@@ -54,9 +54,7 @@ def test_only_runtimes_that_produce_the_dtype_are_ranked():
 def test_runtimes_that_no_data_can_tell_apart():
     ranking = on_ties(DOUBLE)
     assert matching(ranking) == ["tflite-micro", "litert-ref-conv", "acl"]
-    assert "3 runtimes match: tflite-micro, litert-ref-conv, acl. They compute this layer alike" in words(
-        ranking
-    )
+    assert "3 runtimes match: tflite-micro, litert-ref-conv, acl. They compute this layer alike" in words(ranking)
 
 
 @pytest.mark.parametrize("acc", [[8, 16], 8, []])

@@ -48,9 +48,7 @@ def test_any_views(data):
         data.draw(views(shape, data.draw(st.sampled_from(DTYPES)))),
     )
     axis = data.draw(st.integers(-len(shape), len(shape) - 1))
-    check(
-        np.random.default_rng(shape), acc, out, axis, data.draw(st.sampled_from(["floor", "double", "f64"]))
-    )
+    check(np.random.default_rng(shape), acc, out, axis, data.draw(st.sampled_from(["floor", "double", "f64"])))
     out[...] = 7
     assert (base == 7).all(), "wrote between the elements"
 

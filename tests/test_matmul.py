@@ -23,11 +23,10 @@ def check(rng, backend, m, n, k, a_type="uint8", b_type="int8", symmetric=False,
 
 
 @given(st.data())
-def test_any_shape_and_zero_points(data):
+def test_any_shape_and_zero_points(backend, data):
     shape = data.draw(st.tuples(st.integers(0, 30), st.integers(0, 100), st.integers(0, 70)))
     types = data.draw(st.tuples(*[st.sampled_from(BYTE_TYPES)] * 2, st.booleans()))
-    for backend in qstage.backends():
-        check(np.random.default_rng(shape), backend, *shape, *types)
+    check(np.random.default_rng(shape), backend, *shape, *types)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -68,9 +67,7 @@ def test_known_values(backend):
 
 def test_sums_wrap_only_past_the_documented_depth(backend):
     def worst(depth):
-        return qstage.matmul(
-            np.full(depth, 255, "u1"), np.full((depth, 1), 255, "u1"), backend=backend
-        ).item()
+        return qstage.matmul(np.full(depth, 255, "u1"), np.full((depth, 1), 255, "u1"), backend=backend).item()
 
     assert worst(33025) == 33025 * 255**2 <= INT32_MAX
     assert worst(33026) == 33026 * 255**2 - 2**32

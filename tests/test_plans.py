@@ -97,6 +97,7 @@ def test_configure_refuses_what_validate_does(change, message):
         ({"acc": np.full((3, 4), 2**31, "u4")}, "acc is 2147483648"),
         ({"acc": [[10**30] * 4] * 3}, "within int32"),
         ({"acc": [[1, 2], [3]]}, "acc (cannot be read|has dtype object)"),
+        ({**(shared := overlapping("acc")), "acc": memoryview(shared["acc"])}, "out overlaps acc"),
         ({"acc": "12"}, "acc is '12'"),
         ({"bias": [0, 0, 0, -(2**31) - 1]}, "bias is -2147483649 at index 3"),
     ],

@@ -93,9 +93,7 @@ def test_a_scale_without_a_multiplier(bad):
 
 @pytest.mark.parametrize(("like", "expected"), [("tflite-micro", -119), ("litert", -120)])
 def test_how_scales_combine(like, expected):
-    stage = from_scales(
-        0.05296124517917633, 0.024093778803944588, 0.11484327912330627, like=like, zero_point=-126
-    )
+    stage = from_scales(0.05296124517917633, 0.024093778803944588, 0.11484327912330627, like=like, zero_point=-126)
     same(requantize([585], stage), [expected])
 
 

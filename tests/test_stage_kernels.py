@@ -50,9 +50,7 @@ def any_magnitude(rng, shape):
 @st.composite
 def stages(draw, rule, channels):
     def parameter(values):
-        return draw(
-            values | st.lists(values, min_size=1, max_size=3).map(lambda few: np.resize(few, channels))
-        )
+        return draw(values | st.lists(values, min_size=1, max_size=3).map(lambda few: np.resize(few, channels)))
 
     dtype = draw(st.sampled_from(DTYPES))
     in_type = st.integers(np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -63,18 +61,14 @@ def stages(draw, rule, channels):
     }
     if rule in INTEGER_RULES:
         shift = parameter(st.integers(0, 31))
-        return qstage.IntegerScale(
-            offset=parameter(int32s), multiplier=parameter(int32s), right_shift=shift, **output
-        )
+        return qstage.IntegerScale(offset=parameter(int32s), multiplier=parameter(int32s), right_shift=shift, **output)
     if rule in FLOAT_RULES:
         scales = st.floats(0, 1e300) | st.floats(0, 2) | st.integers(-30, 2).map(lambda power: 2.0**power)
         return qstage.FloatScale(scale=parameter(scales), zero_point=draw(in_type), **output)
     normal = st.sampled_from([0, 2**30, INT32_MAX]) | st.integers(2**30, INT32_MAX)
     multiplier = parameter(normal if rule == "rndnu16" else normal | int32s)
     shift = parameter(st.integers(-30, 31) | st.integers(0, 18))
-    return qstage.FixedPointScale(
-        multiplier=multiplier, right_shift=shift, zero_point=draw(in_type | int32s), **output
-    )
+    return qstage.FixedPointScale(multiplier=multiplier, right_shift=shift, zero_point=draw(in_type | int32s), **output)
 
 
 @given(st.data())
@@ -134,16 +128,12 @@ def test_every_width_against_guard_pages(rng, backend, dtype, side):
             same(qstage.requantize(fenced_acc, stage, bias, axis=axis, out=out, backend=backend), expected)
 
 
-@pytest.mark.parametrize(
-    ("rule", "expected"), [("double", -2), ("double_up", -1), ("single", -1), ("f32", -2)]
-)
+@pytest.mark.parametrize(("rule", "expected"), [("double", -2), ("double_up", -1), ("single", -1), ("f32", -2)])
 def test_one_value_gives_one_result_in_every_column(backend, rule, expected):
     for width in range(1, 131):
         acc = np.full((5, width), -6, np.int32)
         for layout in (acc, spaced(acc)):
-            same(
-                qstage.requantize(layout, stage_at(0.25, rule), backend=backend), np.full(acc.shape, expected)
-            )
+            same(qstage.requantize(layout, stage_at(0.25, rule), backend=backend), np.full(acc.shape, expected))
 
 
 @pytest.mark.parametrize("shape", [(1083, 1921), (3, 2, 485, 641), (3117, 4159), (4, 1, 595, 799)])

@@ -35,9 +35,7 @@ def in_a_new_process(code):
 
 def parts_of(cost, threads, work=lambda: None):
     seen = []
-    _threads.run_in_parts(
-        lambda *part: (work(), seen.append((*part, threading.get_ident()))), cost, cost, threads
-    )
+    _threads.run_in_parts(lambda *part: (work(), seen.append((*part, threading.get_ident()))), cost, cost, threads)
     return sorted(seen)
 
 
@@ -71,10 +69,7 @@ def test_a_forked_child_can_use_threads(rng):
         good = False
         try:
             signal.alarm(60)
-            good = (
-                np.array_equal(qstage.requantize(acc, QUARTER, threads=2), expected)
-                and _threads._pool is not pool
-            )
+            good = np.array_equal(qstage.requantize(acc, QUARTER, threads=2), expected) and _threads._pool is not pool
         finally:
             os._exit(not good)
     assert os.waitpid(child, 0)[1] == 0
@@ -92,9 +87,7 @@ def slow_layer(threads):
         qstage.Linear(np.ones((1024, 4096), "i1"), stage_at(2.0**-12, "f32"), backend="portable"),
         np.zeros((2**14, 1024), "i1"),
     )
-    return lambda: layer(
-        np.broadcast_to(np.ones(4096, "i1"), (2**14, 4096)), out=out, threads=threads
-    ), out.reshape(-1)
+    return lambda: layer(np.broadcast_to(np.ones(4096, "i1"), (2**14, 4096)), out=out, threads=threads), out.reshape(-1)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -135,7 +128,8 @@ def test_failed_allocations_raise_memory_error():
         deep = np.broadcast_to(np.int8(1), (48, 2**21))
         layer, out = qstage.Linear(deep[:1]), np.zeros((48, 1), "i4")
         resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + 2**25, resource.RLIM_INFINITY))
-        for call in (lambda: qstage.requantize(np.broadcast_to(np.int32(1), 2**30), stage), lambda: layer(deep, out=out)):
+        long = np.broadcast_to(np.int32(1), 2**30)
+        for call in (lambda: qstage.requantize(long, stage), lambda: layer(deep, out=out)):
             try:
                 call()
             except MemoryError:

@@ -10,8 +10,7 @@ QS_TARGET_BEGIN("avx2")
 enum { TILE_ROWS = 4, TILE_PANELS = 1, ROW_PANELS = 1 };
 
 QS_INLINE __m256i load_halves(const char *low, const char *high, bool narrow) {
-    return narrow ? _mm256_loadu2_m128i((const void *)high, (const void *)low)
-                  : _mm256_loadu_si256((const void *)low);
+    return narrow ? _mm256_loadu2_m128i((const void *)high, (const void *)low) : _mm256_loadu_si256((const void *)low);
 }
 
 // A vector holds 16 channels of one pixel or, if `narrow`, 8 channels each of two.
@@ -27,16 +26,14 @@ QS_INLINE void vectors(qs_tile t, int rows, bool narrow) {
         const ptrdiff_t at0 = p->taps[tap] + 2 * t.column, at1 = p->taps[tap + 1] + 2 * t.column;
         FOR_EACH (v, count) {
             const char *a = t.pixels[v << narrow], *b = t.pixels[(v << narrow) + narrow];
-            const __m256i x0 = load_halves(a + at0, b + at0, narrow),
-                          x1 = load_halves(a + at1, b + at1, narrow);
+            const __m256i x0 = load_halves(a + at0, b + at0, narrow), x1 = load_halves(a + at1, b + at1, narrow);
             low[v] = add_products(low[v], _mm256_unpacklo_epi16(x0, x1), w_low);
             high[v] = add_products(high[v], _mm256_unpackhi_epi16(x0, x1), w_high);
         }
     }
     FOR_EACH (v, count) {
         int32_t *second = narrow ? acc_at(t, 2 * v + 1, 0) : acc_at(t, v, 8);
-        _mm256_storeu_si256((void *)acc_at(t, v << narrow, 0),
-                            _mm256_permute2x128_si256(low[v], high[v], 0x20));
+        _mm256_storeu_si256((void *)acc_at(t, v << narrow, 0), _mm256_permute2x128_si256(low[v], high[v], 0x20));
         _mm256_storeu_si256((void *)second, _mm256_permute2x128_si256(low[v], high[v], 0x31));
     }
 }

@@ -13,8 +13,7 @@ QS_INLINE void vectors(qs_tile t, int rows, int count) {
         FOR_EACH (i, count) {
             const int16x8_t w = (int16x8_t)weights_at(t, i, 2);
             FOR_EACH (r, rows) {
-                const int16x8_t x =
-                    vld1q_s16((const int16_t *)(t.pixels[r] + p->taps[tap]) + t.column + 8 * i);
+                const int16x8_t x = vld1q_s16((const int16_t *)(t.pixels[r] + p->taps[tap]) + t.column + 8 * i);
                 sums.at[r][2 * i] = vmlal_s16(sums.at[r][2 * i], vget_low_s16(x), vget_low_s16(w));
                 sums.at[r][2 * i + 1] = vmlal_high_s16(sums.at[r][2 * i + 1], x, w);
             }

@@ -26,10 +26,8 @@ QS_INLINE void tile(qs_tile t, int rows, int panels) {
         }
     FOR_EACH (r, rows)
         FOR_EACH (i, 4 * panels) {
-            const int64x2_t left = (int64x2_t)sums.at[r / 2][2 * i],
-                            right = (int64x2_t)sums.at[r / 2][2 * i + 1];
-            vst1q_s32(acc_at(t, r, 4 * i),
-                      (int32x4_t)(r % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right)));
+            const int64x2_t left = (int64x2_t)sums.at[r / 2][2 * i], right = (int64x2_t)sums.at[r / 2][2 * i + 1];
+            vst1q_s32(acc_at(t, r, 4 * i), (int32x4_t)(r % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right)));
         }
 }
 

@@ -22,9 +22,7 @@ class MismatchError(Exception):
 
 def inputs(rows: int, width: int) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
-    return rng.integers(-(2**17), 2**17, (rows, width), np.int32), rng.integers(
-        -(2**13), 2**13, width, np.int32
-    )
+    return rng.integers(-(2**17), 2**17, (rows, width), np.int32), rng.integers(-(2**13), 2**13, width, np.int32)
 
 
 def in_numpy(acc: Array, bias: Array) -> Array:

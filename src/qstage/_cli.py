@@ -37,9 +37,7 @@ def _widths(text: str) -> list[int]:
     for item in text.replace(",", " ").split():
         match = re.fullmatch(r"([1-9][0-9]{0,6})(?:-([0-9]{1,7}))?", item)
         if not match or not int(match[1]) <= int(match[2] or match[1]) <= WIDEST:
-            raise argparse.ArgumentTypeError(
-                f"{item!r} must be a width in 1..{WIDEST}, or a range such as 1-130"
-            )
+            raise argparse.ArgumentTypeError(f"{item!r} must be a width in 1..{WIDEST}, or a range such as 1-130")
         widths += range(int(match[1]), int(match[2] or match[1]) + 1)[: MOST_WIDTHS + 1]
     return widths
 
@@ -83,9 +81,7 @@ def _report(results: list[dict[str, Any]]) -> str:
         return [result["width"], result["rows"], *(f"{time:.3f}" for time in times.values()), f"{gain:.1f}x"]
 
     header = ["width", "rows", *backends(), "numpy", "gain over numpy"]
-    title = (
-        "Nanoseconds per element: fixed point with bias to uint8, one thread. All bytes match the reference."
-    )
+    title = "Nanoseconds per element: fixed point with bias to uint8, one thread. All bytes match the reference."
     return f"{title}\n{table(header, map(row, results))}"
 
 
@@ -108,19 +104,13 @@ def _plot(results: list[dict[str, Any]], path: Path) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="qstage", description="The output stage of a quantized matrix product."
-    )
+    parser = argparse.ArgumentParser(prog="qstage", description="The output stage of a quantized matrix product.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="print the version, CPU features and back ends")
     bench = commands.add_parser("bench", help="time odd widths on each back end, beside NumPy")
-    bench.add_argument(
-        "--widths", nargs="+", type=_widths, default=[DEFAULT_WIDTHS], help="such as 7,21 or 1-130"
-    )
+    bench.add_argument("--widths", nargs="+", type=_widths, default=[DEFAULT_WIDTHS], help="such as 7,21 or 1-130")
     bench.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    bench.add_argument(
-        "--plot", type=_plot_path, metavar="FILE", help="also draw the times (needs the plot extra)"
-    )
+    bench.add_argument("--plot", type=_plot_path, metavar="FILE", help="also draw the times (needs the plot extra)")
     args = parser.parse_args(argv)
 
     if args.command == "info":

@@ -65,9 +65,7 @@ class Conv2d(Layer):
             )
         self._set(_window=window, _layout=layout, _groups=groups, _kernel_shape=kernels.shape)
         dilated = window.dilation[1] > 1
-        self._pack(
-            weight, kernels, stage, bias, input_zero_point, weight_zero_point, backend, groups, dilated
-        )
+        self._pack(weight, kernels, stage, bias, input_zero_point, weight_zero_point, backend, groups, dilated)
 
     def _arguments(self) -> dict[str, Any]:
         return {**self._given, **asdict(self._window), "groups": self._groups, "layout": self._layout}
@@ -108,6 +106,4 @@ def conv2d(
     **keywords: Any,
 ) -> Array:
     """`Conv2d(weight, stage, **keywords)(x)`. It packs the weights at every call."""
-    return call_once(
-        Conv2d(weight, stage, **keywords), x, out, threads, weight=weight, bias=keywords.get("bias")
-    )
+    return call_once(Conv2d(weight, stage, **keywords), x, out, threads, weight=weight, bias=keywords.get("bias"))

@@ -64,9 +64,7 @@ class Window:
         """output = (before + size + after - reach) // stride + 1, where reach = (kernel - 1) * dilation + 1."""
         name, stride, dilation = ("height", "width")[axis], self.stride[axis], self.dilation[axis]
         reach = (kernel - 1) * dilation + 1
-        if isinstance(
-            self.padding, str
-        ):  # "same": ceil(size / stride) outputs, and an odd extra cell goes last
+        if isinstance(self.padding, str):  # "same": ceil(size / stride) outputs, and an odd extra cell goes last
             total = max((size - 1) // stride * stride + reach - size, 0)
             before, after = total // 2, total - total // 2
         else:
@@ -80,7 +78,5 @@ class Window:
         if self.padding_mode != "zeros" and size == 0:
             raise ValidationError(f"{described}; it must be at least 1 for {self.padding_mode} padding")
         if self.padding_mode == "reflect" and max(before, after) >= size:
-            raise ValidationError(
-                f"{described}; a reflection must be narrower than the input: at most {size - 1}"
-            )
+            raise ValidationError(f"{described}; a reflection must be narrower than the input: at most {size - 1}")
         return Extent(size, (before + size + after - reach) // stride + 1, kernel, stride, dilation, before)

@@ -49,9 +49,7 @@ def _observed(observed: ArrayLike, shape: tuple[int, ...]) -> Array:
 
 
 def _wrap(text: str, start: str = "") -> list[str]:
-    return textwrap.wrap(
-        text, 100, initial_indent=start, subsequent_indent=" " * len(start), break_on_hyphens=False
-    )
+    return textwrap.wrap(text, 100, initial_indent=start, subsequent_indent=" " * len(start), break_on_hyphens=False)
 
 
 def _table(groups: list[list[Match]]) -> list[str]:

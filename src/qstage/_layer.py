@@ -116,7 +116,8 @@ class Layer(Immutable):
         zero_points = values.per_channel(name, values.integers(name, weight_zero_point, *LIMITS[weight.dtype]))
         if zero_points.size not in (1, outputs):
             raise ValidationError(
-                f"{name} has {zero_points.size} values; it must have 1, or one for each of the {outputs} channels {where}"
+                f"{name} has {zero_points.size} values; "
+                f"it must have 1, or one for each of the {outputs} channels {where}"
             )
         given = {
             "weight": weight.copy("K"),

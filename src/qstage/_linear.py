@@ -40,7 +40,8 @@ class Linear(Layer):
         outputs, depth = self._given["weight"].shape
         if shape[-1:] != (depth,):
             raise ValidationError(
-                f"{self._names.input} has shape {shape}; its last axis must be {depth}, the depth of {self._names.weight}"
+                f"{self._names.input} has shape {shape}; "
+                f"its last axis must be {depth}, the depth of {self._names.weight}"
             )
         return (*shape[:-1], outputs)
 

@@ -14,7 +14,7 @@ from ._native import ffi, lib
 from ._stages import Stage
 from ._threads import check_threads, is_one_part, run_in_parts
 from ._validate import check, check_array, check_channels, check_output
-from ._values import Array, as_int32, refusal
+from ._values import Array, as_array, as_int32, refusal
 
 _buffer = ffi.from_buffer
 
@@ -22,10 +22,7 @@ _buffer = ffi.from_buffer
 def _walk(acc: Array, out: Array, channel_axis: int) -> dict[str, Any]:
     """The fields of a qs_job that give the order of the elements: that of `out` in memory."""
     order = sorted(range(acc.ndim), key=lambda axis: abs(out.strides[axis]))
-    steps = (
-        (acc.shape[axis], acc.strides[axis] // acc.itemsize, out.strides[axis] // out.itemsize)
-        for axis in order
-    )
+    steps = ((acc.shape[axis], acc.strides[axis] // acc.itemsize, out.strides[axis] // out.itemsize) for axis in order)
     axes = merge_axes(steps, 2)
     channels = acc.shape[channel_axis] if acc.ndim else 1
     repeat = prod(acc.shape[axis] for axis in takewhile(channel_axis.__ne__, order))
@@ -134,7 +131,7 @@ def requantize(
     if out is None:
         out = np.empty(shape, stage.dtype)
     else:
-        check_output(out, shape, stage.dtype, acc=acc, bias=bias)
+        check_output(out, shape, stage.dtype, acc=as_array("acc", acc), bias=as_array("bias", bias))
     if shape and is_one_part(size, threads) and type(out) is np.ndarray:
         try:
             pointers = _buffer(BYTES, x), ffi.NULL if b is None else _buffer(BYTES, b), _buffer(BYTES, out)

@@ -29,9 +29,7 @@ def _clamp(clamp: ClampLike, dtype: np.dtype[Any]) -> Clamp | None:
         return None
     bounds = values.pair("clamp", clamp, "None or (low, high)")
     low, high = (
-        None
-        if bound is None
-        else values.integer(f"the {end} end of clamp for {dtype}", bound, *LIMITS[dtype])
+        None if bound is None else values.integer(f"the {end} end of clamp for {dtype}", bound, *LIMITS[dtype])
         for end, bound in zip(("low", "high"), bounds, strict=True)
     )
     if low is not None and high is not None and low > high:

@@ -5,16 +5,11 @@ from statistics import median
 from timeit import Timer
 
 
-def interleave(
-    runs: Mapping[str, Callable[[], object]], rounds: int = 15, turn: float = 0.004
-) -> dict[str, float]:
+def interleave(runs: Mapping[str, Callable[[], object]], rounds: int = 15, turn: float = 0.004) -> dict[str, float]:
     """The median seconds per call. The calls take turns of about `turn` seconds, so drift hits all alike."""
     timers = {name: Timer(run) for name, run in runs.items()}
     calls = {name: int(turn / max(min(timer.repeat(3, 1)), 1e-7)) + 1 for name, timer in timers.items()}
-    samples = [
-        {name: timer.timeit(calls[name]) / calls[name] for name, timer in timers.items()}
-        for _ in range(rounds)
-    ]
+    samples = [{name: timer.timeit(calls[name]) / calls[name] for name, timer in timers.items()} for _ in range(rounds)]
     return {name: median(sample[name] for sample in samples) for name in runs}
 
 

@@ -92,9 +92,7 @@ def per_channel(name: str, array: Array) -> Array:
     if array.size == 1:
         return array.reshape(())
     if array.ndim != 1:
-        raise ValidationError(
-            f"{name} has shape {array.shape}; it must be a number, or 1-d with one per channel"
-        )
+        raise ValidationError(f"{name} has shape {array.shape}; it must be a number, or 1-d with one per channel")
     return array
 
 

@@ -49,7 +49,8 @@ def _fixed_point(stage: FixedPointScale, x: Array) -> Array:
 def _float(stage: FloatScale, x: Array) -> Array:
     real = np.float32 if stage.rounding.startswith("f32") else np.float64
     k = np.minimum(stage.scale, 2.0**64).astype(real)  # finite in float32 too, so that 0 * k is 0
-    v, z = x.astype(real) * k, real(stage.zero_point)
+    v: Array = np.multiply(x, k, dtype=real, casting="unsafe")
+    z: Array = np.array([stage.zero_point], real)
     if stage.rounding.endswith("_zp"):
         return np.asarray(np.rint(v + z))
     if stage.rounding == "f64_away":

@@ -35,9 +35,7 @@ def run_layer(runner, op, case, rows=1, bias_dtype="int32"):
     def tensor(array, scale, zero_point=0, buffer=0, axis=0):
         scale = np.atleast_1d(scale)
         zero_points = np.full(len(scale), zero_point, np.int64)
-        quantization = _new(
-            "QuantizationParameters", scale=scale, zeroPoint=zero_points, quantizedDimension=axis
-        )
+        quantization = _new("QuantizationParameters", scale=scale, zeroPoint=zero_points, quantizedDimension=axis)
         kind = getattr(schema.TensorType, array.dtype.name.upper())
         return _new("Tensor", shape=array.shape, type=kind, buffer=buffer, quantization=quantization)
 

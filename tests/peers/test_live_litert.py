@@ -46,6 +46,4 @@ LAYERS = [
 
 @pytest.mark.parametrize(("like", "kernels", "op", "rows", "dtype", "per_channel"), LAYERS)
 def test_name(like, kernels, op, rows, dtype, per_channel, rng):
-    check(
-        like, partial(run_layer, partial(run_litert, kernels), op, rows=rows), draw(rng, dtype, per_channel)
-    )
+    check(like, partial(run_layer, partial(run_litert, kernels), op, rows=rows), draw(rng, dtype, per_channel))

@@ -69,9 +69,7 @@ NAMES = [
 
 
 @pytest.mark.parametrize("per_channel", [False, True])
-@pytest.mark.parametrize(
-    ("like", "engine", "op", "dtype"), [(*row, d) for row in NAMES for d in dtypes(row[0])]
-)
+@pytest.mark.parametrize(("like", "engine", "op", "dtype"), [(*row, d) for row in NAMES for d in dtypes(row[0])])
 def test_name(like, engine, op, dtype, per_channel, rng):
     ranges = [SMALL, MEDIUM, LARGE] + [TINY] * (op == "conv")  # a product cannot spell large accumulators
     check(like, partial(run, engine, op), draw(rng, dtype, per_channel, ranges))

@@ -35,11 +35,7 @@ def run(op, case):
     layer = getattr(torch.ao.nn.quantized.functional, op)
     y = layer(x, w, None, scale=float(case.sy), zero_point=case.zero_point)
     if case.activation:
-        y = (
-            y.relu()
-            if case.activation == "relu"
-            else torch.nn.functional.hardtanh(y, *BOUNDS[case.activation])
-        )
+        y = y.relu() if case.activation == "relu" else torch.nn.functional.hardtanh(y, *BOUNDS[case.activation])
     return y.int_repr().numpy()
 
 
@@ -77,3 +73,14 @@ def test_conv2d_geometry(mode, rng):
         keywords = {"bias": bias, "input_zero_point": zx, "weight_zero_point": zw, "padding_mode": mode}
         for backend in qstage.backends():
             same(qstage.conv2d(x, w, layout="NCHW", backend=backend, **keywords, **geometry), expected)
+
+
+def test_requantize_takes_cpu_tensors():
+    acc = torch.arange(24).reshape(4, 6).T * 4
+    stage = qstage.FloatScale(scale=torch.full((4,), 0.25), zero_point=torch.tensor(1))
+    expected = (acc // 4 + 3).tolist()
+    for dtype in (torch.int32, torch.int64):
+        assert qstage.requantize(acc.to(dtype), stage, torch.full((4,), 8, dtype=dtype)).tolist() == expected
+    for unusable in (acc.float(), acc.float().requires_grad_(), acc.to("meta")):
+        with pytest.raises(qstage.ValidationError, match="acc"):
+            qstage.requantize(unusable, stage)
