@@ -11,7 +11,7 @@ from goals import judged
 from qstage._timing import table
 
 SHAPE = 65, 255, 253
-# core -> the CPU that qemu reports, the back end that qstage picks there, and the goals in MACs per cycle
+# core -> its name, the back end that qstage picks there, and the goals in MACs per cycle
 TARGETS = {
     "A53": ("cortex-a53", "neon", (1.6, 3)),
     "A72": ("cortex-a72", "neon", (3.4, 6)),
@@ -19,6 +19,7 @@ TARGETS = {
     "N1": ("neoverse-n1", "neon-dotprod", (22, 28)),
     "V2": ("neoverse-v2", "neon-i8mm", None),
 }
+STAND_INS = {"A55": "neoverse-n1", "V2": "max,sme=off,sve=off"}  # qemu 7 lacks these two
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
         subprocess.run([HERE.parent / "scripts/arm-cpuinfo", cpu], check=True)
         product = matmul_cases.Case(*SHAPE, backend)
         cases = {product: ["xnnpack"]} | {model_cases.Case(name, backend): [] for name in models}
-        costs = model(cases, [core], "max,sme=off" if core in ("A55", "V2") else cpu)
+        costs = model(cases, [core], STAND_INS.get(core, cpu))
         ours, theirs = (prod(SHAPE) / cost[core] for cost in costs.pop(product).values())
         products.append(
             [core, backend, f"{theirs:.2f}", *(judged(ours, *goals) if goals else [f"{ours:.2f}", "", "", ""])]

@@ -1,6 +1,7 @@
 """The output stage on this machine beside its peers, in interleaved wall time."""
 
 import platform
+import warnings
 from functools import partial
 from importlib.util import find_spec
 
@@ -32,6 +33,7 @@ def float_runs(acc: np.ndarray, bias: np.ndarray) -> dict[str, drivers.Run]:
     if find_spec("torch"):
         import torch
 
+        warnings.filterwarnings("ignore", ".*quantize_per_tensor.*deprecated")
         torch.set_num_threads(1)
         x, b, real = torch.from_numpy(acc), torch.from_numpy(bias), torch.empty(acc.shape)
         runs["PyTorch"] = lambda: torch.quantize_per_tensor(

@@ -6,14 +6,14 @@
 
 // Each by_ function turns one run-time value into a constant of the form.
 
-#define SHIFT(n)                                                                                                       \
+#define SHIFT(n) \
     case n: form.immediate = n, body(form, *stage, *block); return;
 #define FOUR_SHIFTS(n) SHIFT(n) SHIFT(n + 1) SHIFT(n + 2) SHIFT(n + 3)
 
 QS_INLINE void by_shift(qs_form form, const qs_stage *stage, const qs_block *block) {
-    if (IMMEDIATE_SHIFTS && form.quick && form.rule <= QS_DOUBLE_UP) switch (*block->shift) {
-            FOUR_SHIFTS(1) FOUR_SHIFTS(5) FOUR_SHIFTS(9) FOUR_SHIFTS(13)
-        }
+    // Not for `single`: each rule adds 30 KB, and that one mostly comes per channel.
+    const bool immediate = IMMEDIATE_SHIFTS && form.quick && form.rule != QS_SINGLE && form.rule != QS_F32;
+    switch (immediate ? *block->shift : 0) { FOUR_SHIFTS(1) FOUR_SHIFTS(5) FOUR_SHIFTS(9) FOUR_SHIFTS(13) }
     body(form, *stage, *block);
 }
 
@@ -41,20 +41,20 @@ QS_INLINE void body_by_clamp(qs_form form, const qs_stage *stage, const qs_block
 }
 
 // The quick form has two byte types. The general form clamps in words, after which both store alike.
-#define BY_DTYPE(name, next, the_rule, is_quick)                                                                       \
-    QS_NOINLINE void name(const qs_stage *stage, const qs_block *block) {                                              \
-        const qs_dtype other = is_quick ? QS_INT8 : QS_INT16;                                                          \
-        if (stage->dtype == other)                                                                                     \
-            next((qs_form){the_rule, other, .quick = is_quick, .clamped = true}, stage, block);                        \
-        else                                                                                                           \
-            next((qs_form){the_rule, QS_UINT8, .quick = is_quick, .clamped = true}, stage, block);                     \
+#define BY_DTYPE(name, next, the_rule, is_quick)                                                   \
+    QS_NOINLINE void name(const qs_stage *stage, const qs_block *block) {                          \
+        const qs_dtype other = is_quick ? QS_INT8 : QS_INT16;                                      \
+        if (stage->dtype == other)                                                                 \
+            next((qs_form){the_rule, other, .quick = is_quick, .clamped = true}, stage, block);    \
+        else                                                                                       \
+            next((qs_form){the_rule, QS_UINT8, .quick = is_quick, .clamped = true}, stage, block); \
     }
 
-#define KERNEL(name, rule, quick)                                                                                      \
-    BY_DTYPE(name##_body, body_by_clamp, rule, quick)                                                                  \
-    BY_DTYPE(name##_edges, edges_by_layout, rule, quick)                                                               \
-    static void name(const qs_stage *stage, const qs_block *block) {                                                   \
-        run_block(name##_body, name##_edges, stage, *block);                                                           \
+#define KERNEL(name, rule, quick)                                    \
+    BY_DTYPE(name##_body, body_by_clamp, rule, quick)                \
+    BY_DTYPE(name##_edges, edges_by_layout, rule, quick)             \
+    static void name(const qs_stage *stage, const qs_block *block) { \
+        run_block(name##_body, name##_edges, stage, *block);         \
     }
 
 KERNEL(general_floor, QS_FLOOR, false)

@@ -3,7 +3,7 @@
 
 #include "sums.h"
 
-enum { TILE_ROWS = 3, TILE_PANELS = 1, ROW_PANELS = 4 }; // the products need registers too
+enum { DEPTH = 2, TILE_ROWS = 3, TILE_PANELS = 1, ROW_PANELS = 4 }; // the products need registers too
 
 // Takes `pairs` pairs of input values from each row.
 QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int pairs) {
@@ -19,22 +19,11 @@ QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t
                 sum[1] = vpadalq_s16(sum[1], vmull_high_s8(x, w));
             }
         }
-        t->weights += 2 * LANES;
+        t->weights += DEPTH * LANES;
     }
 }
 
-QS_INLINE void tile(qs_tile t, int rows, int panels) {
-    const qs_product *p = t.product;
-    tile_sums sums;
-    clear_sums(&sums, rows, 4 * panels);
-    for (ptrdiff_t tap = 0; tap < p->tap_count; tap++) {
-        ptrdiff_t at = p->taps[tap];
-        const ptrdiff_t end = at + p->run;
-        for (; at + 8 <= end; at += 8) step(&t, &sums, rows, panels, at, 4);
-        for (; at < end; at += 2) step(&t, &sums, rows, panels, at, 1);
-    }
-    store_sums(t, &sums, rows, 4 * panels);
-}
+#include "depth_loop.h"
 
 #include "../tile_loop.h"
 

@@ -6,7 +6,7 @@ QS_TARGET_BEGIN("arch=armv8.2-a+dotprod")
 
 #include "sums.h"
 
-enum { TILE_ROWS = 4, TILE_PANELS = 1, ROW_PANELS = 4 };
+enum { DEPTH = 4, TILE_ROWS = 4, TILE_PANELS = 1, ROW_PANELS = 4 };
 
 // The intrinsic takes its lane only as a literal.
 QS_INLINE int32x4_t dot_lane(int32x4_t sum, int8x16_t w, int8x16_t x, int lane) {
@@ -27,22 +27,11 @@ QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t
             const int8x16_t w = weights_at(*t, i, 4);
             FOR_EACH (r, rows) sums->at[r][i] = dot_lane(sums->at[r][i], w, x[r], lane);
         }
-        t->weights += 4 * LANES;
+        t->weights += DEPTH * LANES;
     }
 }
 
-QS_INLINE void tile(qs_tile t, int rows, int panels) {
-    const qs_product *p = t.product;
-    tile_sums sums;
-    clear_sums(&sums, rows, 4 * panels);
-    for (ptrdiff_t tap = 0; tap < p->tap_count; tap++) {
-        ptrdiff_t at = p->taps[tap];
-        const ptrdiff_t end = at + p->run;
-        for (; at + 16 <= end; at += 16) step(&t, &sums, rows, panels, at, 4);
-        for (; at < end; at += 4) step(&t, &sums, rows, panels, at, 1);
-    }
-    store_sums(t, &sums, rows, 4 * panels);
-}
+#include "depth_loop.h"
 
 #include "../tile_loop.h"
 

@@ -7,9 +7,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _values as values
+from ._calls import Frame, pointwise_frame
 from ._errors import ValidationError
 from ._geometry import Extent, Window
-from ._layer import Frame, Layer, as_bytes, call_once, pointwise_frame
+from ._layer import Layer, as_bytes, call_once
 from ._stages import Stage
 from ._values import Array
 

@@ -1,8 +1,6 @@
-"""What Linear and Conv2d share: checking and packing their constants, and calling the kernels."""
+"""What Linear and Conv2d share: checking their constants and their calls."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
 
@@ -11,22 +9,18 @@ from numpy.typing import ArrayLike
 
 from . import _values as values
 from ._backends import NATIVE, choose_backend
+from ._calls import Call, Frame
 from ._errors import ValidationError
-from ._geometry import Extent
 from ._immutable import Immutable
-from ._memory import BYTES, address, check_writable, merge_axes
-from ._native import ffi, lib
+from ._memory import check_writable
 from ._packing import Packed
 from ._stages import Stage, check_stage, check_stage_channels
-from ._threads import check_threads, is_one_part, run_in_parts
+from ._threads import check_threads
 from ._validate import check_array, check_output
 from ._values import INT32, LIMITS, Array
 
-_MACS_PER_COST = 32  # multiply-adds that take about as long as one element of the output stage
 _REMEMBERED_LAYOUTS = 16
-_NO_MEMORY = "no memory for a layer's working copy of a few input rows"
 _MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-_buffer, _run_layer = ffi.from_buffer, lib.qs_run_layer
 
 
 def as_bytes(name: str, value: ArrayLike) -> Array:
@@ -45,36 +39,6 @@ class Names(NamedTuple):
     weight_zero_point: str = "weight_zero_point"
 
 
-class Frame(NamedTuple):
-    """An input and its output as the kernels see them, with strides in the order N, H, W, C."""
-
-    images: int
-    y: Extent
-    x: Extent
-    input_strides: Sequence[int]
-    output_strides: Sequence[int]
-    padding_mode: str = "zeros"
-
-
-@dataclass(slots=True)
-class _Call:
-    """A qs_layer, and all the constants that it points to."""
-
-    native: Any
-    items: int
-    cost: int
-    shape: tuple[int, ...]
-    direct: bool  # contiguous, and short enough to run in one part
-    owned: object
-
-    def run(self, x: Array, out: Array, threads: int) -> None:
-        def work(begin: int, end: int) -> None:
-            if not _run_layer(self.native, address(x), address(out), begin, end):
-                raise MemoryError(_NO_MEMORY)
-
-        run_in_parts(work, self.items, self.cost, threads)
-
-
 class Layer(Immutable):
     _names = Names()
     _given: dict[str, Any]
@@ -82,7 +46,7 @@ class Layer(Immutable):
     _dtype: np.dtype[Any]
     _packed: Packed
     _macs: int  # per output
-    _calls: dict[object, _Call]
+    _calls: dict[object, Call]
 
     @property
     def backend(self) -> str:
@@ -150,18 +114,6 @@ class Layer(Immutable):
             )
         return shape
 
-    def _bind(self, x: Array, out: Array, frame: Frame) -> _Call:
-        fields = self._packed.fields(x.dtype.kind == "i", self._given["input_zero_point"])
-        fields.update(images=frame.images, y=frame.y, x=frame.x)
-        fields["padding_mode"] = getattr(lib, f"QS_{frame.padding_mode.upper()}")
-        fields["in"] = frame.input_strides
-        fields["out"] = [stride // out.itemsize for stride in frame.output_strides]
-        native = ffi.new("qs_layer *", fields)
-        lib.qs_divide_layer(native)
-        cost = out.size * (1 + self._macs // _MACS_PER_COST)
-        direct = x.flags.c_contiguous and out.flags.c_contiguous and is_one_part(cost, 1)
-        return _Call(native, native.items, cost, out.shape, direct, (fields, self._packed))
-
     def __call__(self, x: ArrayLike, *, out: Array | None = None, threads: int = 1) -> Array:
         """Applies the layer to a uint8 or int8 array of any strides."""
         if type(x) is not np.ndarray:
@@ -187,11 +139,9 @@ class Layer(Immutable):
                 return out
             if len(self._calls) >= _REMEMBERED_LAYOUTS:
                 self._calls.clear()
-            call = self._calls[layout] = self._bind(x, out, frame)
-        if threads > 1 or not call.direct:
-            call.run(x, out, threads)
-        elif not _run_layer(call.native, _buffer(BYTES, x), _buffer(BYTES, out), 0, call.items):
-            raise MemoryError(_NO_MEMORY)
+            constants = self._packed.fields(x.dtype.kind == "i", self._given["input_zero_point"])
+            call = self._calls[layout] = Call(constants, frame, x, out, self._macs)
+        call.run(x, out, threads)
         return out
 
     def _arguments(self) -> dict[str, Any]:
@@ -211,16 +161,6 @@ class Layer(Immutable):
     def __repr__(self) -> str:
         weight = self._given["weight"]
         return f"<qstage.{type(self).__name__} of {weight.dtype} {weight.shape} to {self._dtype} on {self._backend}>"
-
-
-def pointwise_frame(x: Array, out: Array) -> Frame | None:
-    """For channels-last arrays whose pixels map one to one: these go in lines as long as the strides allow."""
-    axes = merge_axes(zip(x.shape[-2::-1], x.strides[-2::-1], out.strides[-2::-1], strict=True), 3)
-    if len(axes) > 3:
-        return None
-    (images, rows, columns), x_strides, out_strides = zip(*axes[::-1], strict=True)
-    extents = Extent(rows, rows), Extent(columns, columns)
-    return Frame(images, *extents, (*x_strides, x.strides[-1]), (*out_strides, out.strides[-1]))
 
 
 def call_once(layer: Layer, x: ArrayLike, out: Array | None, threads: int, **constants: object) -> Array:

@@ -2,8 +2,9 @@
 
 from numpy.typing import ArrayLike
 
+from ._calls import Frame, pointwise_frame
 from ._errors import ValidationError
-from ._layer import Frame, Layer, Names, as_bytes, call_once, pointwise_frame
+from ._layer import Layer, Names, as_bytes, call_once
 from ._stages import Stage
 from ._values import Array
 
