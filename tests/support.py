@@ -3,9 +3,12 @@
 import ctypes
 import json
 import mmap
+import os
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import qstage
 
@@ -17,6 +20,11 @@ FIXED_RULES = ["double", "double_up", "single", "rndnu16"]
 FLOAT_RULES = ["f32", "f32_zp", "f64", "f64_zp", "f64_away"]
 RULES = INTEGER_RULES + FIXED_RULES + FLOAT_RULES
 VECTOR_RULES = ["floor", "away", "double", "double_up", "single", "f32"]
+
+
+def need(module):
+    """Imports an optional module. Without it the test skips, except in CI."""
+    return import_module(module) if os.environ.get("CI") == "true" else pytest.importorskip(module)
 
 
 def same(actual, expected):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import need
 
 import qstage
 from qstage._cli import main
@@ -28,6 +29,7 @@ def test_table(capsys):
 
 @pytest.mark.host
 def test_json_and_plot(capsys, tmp_path):
+    need("matplotlib")
     assert main(["bench", "--widths", "7,", "2-3", "7", "--json", "--plot", str(tmp_path / "a b.PNG")]) == 0
     results = json.loads(capsys.readouterr().out)["results"]
     assert [result["width"] for result in results] == [2, 3, 7]

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import need
 
 import qstage
 
@@ -13,6 +14,8 @@ TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 pytestmark = pytest.mark.host
+# Worker processes run the page again as they start.
+QUIET_WORKERS = 'import io, sys\nif __name__ != "__main__": sys.stdout = io.StringIO()\n'
 
 
 def blocks(page, language):
@@ -22,11 +25,11 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_blocks(page, tmp_path):
     code, expected = zip(*blocks(page, "python"), strict=True)
-    (tmp_path / "page.py").write_text('\nprint(end="\\f")\n'.join(code), "utf-8")
-    printed = subprocess.check_output([sys.executable, "page.py"], cwd=tmp_path, text=True, timeout=300).split("\f")
-    # Worker processes run the page again as they start, and print last.
-    for actual, wanted in zip(printed, expected, strict=False):
-        assert actual.strip() == wanted.strip()
+    if any("dask" in block for block in code):
+        need("distributed")
+    (tmp_path / "page.py").write_text(QUIET_WORKERS + '\nprint(end="\\f")\n'.join(code), "utf-8")
+    printed = subprocess.check_output([sys.executable, "page.py"], cwd=tmp_path, text=True, timeout=300)
+    assert tuple(printed.split("\f")) == expected
 
 
 @each_page

@@ -78,6 +78,23 @@ def test_threads_split_anywhere(rng, axis, cut):
     check(rng, np.empty((3, 1531, 119), "i4")[cut], np.empty((3, 1531, 119), "i1")[cut], axis, threads=2)
 
 
+@pytest.mark.parametrize("cut", [np.s_[...], np.s_[1:], np.s_[::2], np.s_[..., 1:], np.s_[..., ::-1]])
+@pytest.mark.parametrize(("shape", "axis"), [((133, 2, 4), 1), ((8, 9, 5), 2), ((4, 3, 40), 1)])
+def test_a_part_may_begin_and_end_at_any_element(rng, shape, axis, cut):
+    """Within a part, the tables of one block may be too short or of the wrong kind for the next."""
+    acc = noise(rng, shape)[cut]
+    bias, stage = noise(rng, acc.shape[axis], 15), random_stage(rng, "floor", channels=acc.shape[axis])
+    expected, plan = (
+        reference.requantize(acc, stage, bias, axis=axis),
+        qstage.configure(acc, bias, None, stage, axis=axis),
+    )
+    for middle in range(min(acc.size, 130)):
+        plan.out[...] = ~expected
+        plan._job.run(middle, acc.size)
+        plan._job.run(0, middle)
+        same(plan.out, expected)
+
+
 def test_a_view_is_not_read_as_contiguous():
     same(
         qstage.requantize(4 * np.arange(12, dtype="i4").reshape(3, 4)[:, ::2], QUARTER),

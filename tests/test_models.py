@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from support import need
 
-pytest.importorskip("ai_edge_litert", reason="needs the models extra")
+need("ai_edge_litert")
 
 import check_tflite
 from ai_edge_litert.schema_py_generated import TensorType

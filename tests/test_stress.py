@@ -182,7 +182,7 @@ def test_more_than_two_to_the_31_elements(rng, cut):
     )
     acc = np.zeros((2**31 // 1920 + 9, 1921), np.int32)
     acc[-3:] = rows
-    bias = bias[cut[-1] if isinstance(cut, tuple) else ...]
+    bias = bias[: acc[cut].shape[1]]
     out = qstage.requantize(acc[cut], stage, bias, threads=2)
     assert out.size > 2**31
     same(out[-4:], qstage.reference.requantize(acc[cut][-4:], stage, bias))

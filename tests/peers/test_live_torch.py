@@ -7,15 +7,12 @@ import numpy as np
 import pytest
 from geometry import random_geometry
 from support import draw as draw_integers
-from support import same
+from support import need, same
 from ties import BOUNDS, LARGE, MEDIUM, SMALL, check, draw, dtypes
 
 import qstage
 
-if os.environ.get("CI") == "true":
-    import torch
-else:
-    torch = pytest.importorskip("torch")
+torch = need("torch")
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore::UserWarning")]
 torch.set_num_threads(1)
