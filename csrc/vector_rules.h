@@ -7,14 +7,18 @@
 // Each by_ function turns one run-time value into a constant of the form.
 
 #define SHIFT(n) \
-    case n: form.immediate = n, body(form, *stage, *block); return;
+    case n: form.immediate = n, body(form, *stage, *block); break;
 #define FOUR_SHIFTS(n) SHIFT(n) SHIFT(n + 1) SHIFT(n + 2) SHIFT(n + 3)
 
 QS_INLINE void by_shift(qs_form form, const qs_stage *stage, const qs_block *block) {
     // Not for `single`: each rule adds 30 KB, and that one mostly comes per channel.
     const bool immediate = IMMEDIATE_SHIFTS && form.quick && form.rule != QS_SINGLE && form.rule != QS_F32;
-    switch (immediate ? *block->shift : 0) { FOUR_SHIFTS(1) FOUR_SHIFTS(5) FOUR_SHIFTS(9) FOUR_SHIFTS(13) }
-    body(form, *stage, *block);
+    // clang-format off
+    switch (immediate ? *block->shift : 0) {
+    FOUR_SHIFTS(1) FOUR_SHIFTS(5) FOUR_SHIFTS(9) FOUR_SHIFTS(13)
+    default: body(form, *stage, *block);
+    }
+    // clang-format on
 }
 
 QS_INLINE void body_by_layout(qs_form form, const qs_stage *stage, const qs_block *block) {
