@@ -16,7 +16,12 @@ def exact_convolution(
     dilation=(1, 1), groups=1, padding_mode="zeros",
 ):  # fmt: skip
     """NHWC."""
-    x = np.pad(x.astype(np.int64) - input_zero_point, ((0, 0), *padding, (0, 0)), NUMPY_MODES[padding_mode])
+    x = x.astype(np.int64) - input_zero_point
+    if padding_mode == "circular":  # in old releases of NumPy, np.pad goes wrong past one lap
+        for axis, (before, after) in enumerate(padding, 1):
+            x = x.take(range(-before, x.shape[axis] + after), axis, mode="wrap")
+    else:
+        x = np.pad(x, ((0, 0), *padding, (0, 0)), NUMPY_MODES[padding_mode])
     w = weight.astype(np.int64) - np.reshape(weight_zero_point, (-1, 1, 1, 1))
     reach = [(size - 1) * step + 1 for size, step in zip(w.shape[1:3], dilation, strict=True)]
     windows = np.lib.stride_tricks.sliding_window_view(x, reach, (1, 2))
