@@ -51,9 +51,12 @@ static void finish_alike(walker *w, ptrdiff_t index, qs_block rows) {
 static void fold(walker *w, ptrdiff_t index, qs_block run) {
     ptrdiff_t width = w->channels * w->repeat;
     while ((width % LANES || width < FOLDED_WIDTH) && width <= 2 * FOLDED_WIDTH) width *= 2;
-    const ptrdiff_t rows = run.width / width, done = rows * width;
-    if (rows) finish_alike(w, index, rows_at(w, run, 0, rows, width));
-    if (done < run.width) finish_alike(w, index, rows_at(w, run, done, 1, run.width - done));
+    // Wide rows must start with the first channel, or they would wrap and need tables, piece by piece.
+    const ptrdiff_t head = width > TABLE_LENGTH ? min((width - index % width) % width, run.width) : 0;
+    const ptrdiff_t rows = (run.width - head) / width, done = head + rows * width;
+    if (head) finish_alike(w, index, rows_at(w, run, 0, 1, head));
+    if (rows) finish_alike(w, index + head, rows_at(w, run, head, rows, width));
+    if (done < run.width) finish_alike(w, index + head, rows_at(w, run, done, 1, run.width - done));
 }
 
 // Cuts a run into rows of one channel each.

@@ -79,7 +79,7 @@ def test_threads_split_anywhere(rng, axis, cut):
 
 
 @pytest.mark.parametrize("cut", [np.s_[...], np.s_[1:], np.s_[::2], np.s_[..., 1:], np.s_[..., ::-1]])
-@pytest.mark.parametrize(("shape", "axis"), [((133, 2, 4), 1), ((8, 9, 5), 2), ((4, 3, 40), 1)])
+@pytest.mark.parametrize(("shape", "axis"), [((133, 2, 4), 1), ((8, 9, 5), 2), ((4, 3, 40), 1), ((3, 2, 2051), 2)])
 def test_a_part_may_begin_and_end_at_any_element(rng, shape, axis, cut):
     """Within a part, the tables of one block may be too short or of the wrong kind for the next."""
     acc = noise(rng, shape)[cut]
