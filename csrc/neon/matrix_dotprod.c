@@ -4,6 +4,10 @@
 #include "../target.h"
 QS_TARGET_BEGIN("arch=armv8.2-a+dotprod")
 
+#ifndef __clang__ // gcc's first scheduling pass hoists so many loads that it must move sums aside
+#pragma GCC optimize("no-schedule-insns")
+#endif
+
 #include "sums.h"
 
 enum { DEPTH = 4, TILE_ROWS = 4, TILE_PANELS = 1, ROW_PANELS = 4 };
@@ -22,13 +26,16 @@ QS_INLINE int32x4_t dot_lane(int32x4_t sum, int8x16_t w, int8x16_t x, int lane) 
 QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int lanes) {
     int8x16_t x[TILE_ROWS];
     FOR_EACH (r, rows) x[r] = vld1q_s8((const int8_t *)t->pixels[r] + at);
-    FOR_EACH (lane, lanes) {
+    // Each vector of weights is loaded one turn ahead, for in-order cores.
+    int8x16_t next = weights_at(*t, 0, 4);
+    FOR_EACH (lane, lanes)
         FOR_EACH (i, 4 * panels) {
-            const int8x16_t w = weights_at(*t, i, 4);
+            const int8x16_t w = next;
+            const bool last = i + 1 == 4 * panels;
+            if (last) t->weights += DEPTH * LANES;
+            if (!last || lane + 1 < lanes) next = weights_at(*t, last ? 0 : i + 1, 4);
             FOR_EACH (r, rows) sums->at[r][i] = dot_lane(sums->at[r][i], w, x[r], lane);
         }
-        t->weights += DEPTH * LANES;
-    }
 }
 
 #include "depth_loop.h"
