@@ -98,6 +98,7 @@ def test_configure_refuses_what_validate_does(change, message):
         ({"acc": [[10**30] * 4] * 3}, "within int32"),
         ({"acc": [[1, 2], [3]]}, "acc (cannot be read|has dtype object)"),
         ({**(shared := overlapping("acc")), "acc": memoryview(shared["acc"])}, "out overlaps acc"),
+        ({"acc": bytearray(ACC)}, "read raw bytes with np.frombuffer"),
         ({"acc": "12"}, "acc is '12'"),
         ({"bias": [0, 0, 0, -(2**31) - 1]}, "bias is -2147483649 at index 3"),
     ],

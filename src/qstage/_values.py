@@ -43,6 +43,8 @@ def refuse_any(name: str, values: Array, wrong: Array, must: str, unit: str) -> 
 
 def integers(name: str, value: object, low: int, high: int, unit: str = "channel") -> Array:
     """An array of any integer type, with every value in low..high."""
+    if isinstance(value, bytes | bytearray):
+        raise refusal(name, value, "integers: read raw bytes with np.frombuffer and their dtype")
     array = as_array(name, value)
     if array.size == 0 and isinstance(value, list | tuple | range):
         return array.astype(INT32)  # NumPy calls an empty list float
