@@ -44,7 +44,8 @@ extras = $(NATIVE) $(addprefix $(VENV)/extra-,$(1))
 # ---- aarch64 CPython under qemu ----
 
 arm-tools:
-	@scripts/need $(CROSS)-gcc:gcc-$(CROSS) qemu-aarch64:qemu-user
+	@scripts/need $(CROSS)-gcc:gcc-$(CROSS) qemu-aarch64:qemu-user \
+		$(if $(filter x86_64,$(MACHINE)),/usr/$(CROSS)/include/stdio.h:libc6-dev-arm64-cross)
 
 $(ARM)/root/ready: | arm-tools
 	scripts/arm-root $(@D) python3 libpython3-dev libstdc++6
