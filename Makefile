@@ -10,7 +10,6 @@ C_SOURCES := $(shell find csrc -name '*.[ch]') build_ext.py
 ARM := build/arm
 ARM_PY := scripts/arm-python
 CROSS := aarch64-linux-gnu
-
 ARM_LIBS := $(abspath $(ARM)/peers/usr/lib/$(CROSS))
 
 .PHONY: demo arm arm-tools arm-cxx test test-native test-arm test-slow prove sweep lint format clean

@@ -18,7 +18,8 @@ from qstage import _threads
 
 QUARTER = stage_at(0.25, "double")
 PRELUDE = """
-import numpy as np, qstage, re, resource
+import ctypes, numpy as np, qstage, re, resource
+ctypes.CDLL(None).prctl(41, *map(ctypes.c_ulong, (1, 0, 0, 0)))  # no huge pages, which inflate resident memory
 stage = qstage.FloatScale(scale=0.25)
 def memory(key):
     return int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
