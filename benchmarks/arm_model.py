@@ -13,14 +13,14 @@ LIBRARIES = r"qstage/_native|_driver\.so|libXNNPACK|libpthreadpool|/libc\.so|/li
 
 
 def model(
-    peers_of: Mapping[Any, list[str]], cores: Iterable[str] = CORES, cpu: str = "neoverse-n1", **settings: str
+    peers_of: Mapping[Any, list[str]], cores: Iterable[str] = CORES, cpu: str = "neoverse-n1"
 ) -> dict[Any, dict[str, Cost]]:
     """For each case, the cost of qstage and of the peers listed for it. `cpu` is the one that qemu reports."""
     jobs = json.dumps([(type(case).__module__, case, peers) for case, peers in peers_of.items()])
     command = [str(HERE.parent / "scripts/arm-python"), str(HERE / "arm_regions.py"), jobs]
     cases = list(peers_of)
     costs: dict[Any, dict[str, Cost]] = {case: {} for case in cases}
-    regions = measure(command, LIBRARIES, cores, QEMU_CPU=cpu, **settings)
+    regions = measure(command, LIBRARIES, cores, QEMU_CPU=cpu)
     call = regions.pop("call")
     for label, cost in regions.items():
         number, name = label.split("/")

@@ -51,11 +51,10 @@ class Call:
         self._constants, self._native = constants, ffi.new("qs_layer *", constants | geometry)
         lib.qs_divide_layer(self._native)
         self._items, self._cost = self._native.items, out.size * (1 + macs_per_output // _MACS_PER_COST)
-        self._contiguous = x.flags.c_contiguous and out.flags.c_contiguous
-        self._short = is_one_part(self._cost, 1)
+        self._direct = x.flags.c_contiguous and out.flags.c_contiguous and is_one_part(self._cost, 1)
 
     def run(self, x: Array, out: Array, threads: int) -> None:
-        if threads > 1 or not (self._contiguous and self._short):
+        if threads > 1 or not self._direct:
             self._run_in_parts(x, out, threads)
         elif not _run_layer(self._native, _buffer(BYTES, x), _buffer(BYTES, out), 0, self._items):
             raise MemoryError(_NO_MEMORY)
