@@ -93,7 +93,7 @@ test-native: $(call extras,test models plot recipes)
 
 # QSTAGE_EXPECT is the best back end of each CPU. The later CPUs add only matrix kernels.
 ARM_PYTEST := -m pytest -q -m 'not slow and not peers and not host'
-LAYER_TESTS := tests/test_backends.py tests/test_matmul.py tests/test_conv.py tests/test_16x8.py tests/test_batches.py tests/test_operators.py
+LAYER_TESTS := tests/stage/test_backends.py tests/layers/test_matmul.py tests/layers/test_conv.py tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py
 test-arm: test-arm-neon test-arm-others
 
 test-arm-neon: arm
@@ -101,7 +101,7 @@ test-arm-neon: arm
 
 test-arm-others: arm
 	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a53) $(ARM_PYTEST) -k portable
-	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a72) $(ARM_PYTEST) $(LAYER_TESTS) tests/test_stage_kernels.py -k 'known or best'
+	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a72) $(ARM_PYTEST) $(LAYER_TESTS) tests/stage/test_stage_kernels.py -k 'known or best'
 	export QSTAGE_EXPECT=neon-dotprod && $(call on_cpu,neoverse-n1) $(ARM_PYTEST) $(LAYER_TESTS) -k 'dotprod or best'
 	export QSTAGE_EXPECT=neon-i8mm && $(call on_cpu,neoverse-v2) $(ARM_PYTEST) $(LAYER_TESTS) -k 'i8mm or best'
 

@@ -2,15 +2,15 @@
 
 .PHONY: warnings compilers sanitize sanitize-native sanitize-arm dist test-dist test-oldest
 
-KERNEL_TESTS := tests/test_recorded.py tests/test_forms.py tests/test_wide.py tests/test_stage_kernels.py tests/test_layouts.py tests/test_matmul.py tests/test_conv.py \
-	tests/test_16x8.py tests/test_batches.py tests/test_operators.py tests/test_model_safety.py
+KERNEL_TESTS := tests/stage/test_recorded.py tests/stage/test_forms.py tests/stage/test_wide.py tests/stage/test_stage_kernels.py tests/stage/test_layouts.py tests/layers/test_matmul.py tests/layers/test_conv.py \
+	tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py
 STRICT := -Wall -Wextra -Wshadow -Wvla -Werror
 CLANG ?= clang-19
 
 # $(call test_build,FOLDER,TESTS) and $(call test_arm_build,FOLDER,TESTS) test the build in that folder.
-test_build = PYTHONPATH=$(abspath $(1)) QSTAGE_BUILD=$(abspath $(1)) $(PY) -m pytest -q tests/test_backends.py $(2)
+test_build = PYTHONPATH=$(abspath $(1)) QSTAGE_BUILD=$(abspath $(1)) $(PY) -m pytest -q tests/stage/test_backends.py $(2)
 test_arm_build = export QSTAGE_BUILD=$(abspath $(1)) QSTAGE_EXPECT=neon-i8mm && \
-	$(call on_cpu,neoverse-v2) $(ARM_PYTEST) tests/test_backends.py $(2)
+	$(call on_cpu,neoverse-v2) $(ARM_PYTEST) tests/stage/test_backends.py $(2)
 
 warnings: $(VENV)/ready
 	CFLAGS='$(STRICT)' scripts/build-wheel build/strict
@@ -24,7 +24,7 @@ compilers: $(call extras,test) arm
 	CFLAGS='$(STRICT) -mcpu=neoverse-n1' scripts/build-wheel --arm $(ARM)/n1
 	$(call test_arm_build,$(ARM)/n1,$(KERNEL_TESTS) -k 'known or test_kernels or best')
 
-# CPython never frees all that it holds, so leaks are left to tests/test_stress.py.
+# CPython never frees all that it holds, so leaks are left to tests/stage/test_stress.py.
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -DQS_ASSERTIONS
 sanitize-native sanitize-arm: export ASAN_OPTIONS = detect_leaks=0
 
@@ -58,4 +58,4 @@ test-oldest: dist
 	$(OLDEST_PYTHON) -m venv --clear build/oldest
 	build/oldest/bin/pip install -q $$($(PY) scripts/requirements.py | sed 's/>=/==/') \
 		$$($(PY) scripts/requirements.py test) dist/*$(MACHINE)*.whl
-	build/oldest/bin/python -m pytest -q -m 'not slow and not peers and not host' --ignore tests/test_models.py
+	build/oldest/bin/python -m pytest -q -m 'not slow and not peers and not host' --ignore tests/models/test_models.py

@@ -24,7 +24,7 @@ $(FREE)/installed: $(FREE)/ready $(C_SOURCES) $(shell find src -name '*.py') set
 	$(FREE_PY) -m pip install -q '.[test]'
 	@touch $@
 
-THREAD_TESTS := threads stress load layouts matmul conv batches wide
+THREAD_TESTS := stage/test_threads stage/test_stress models/test_load stage/test_layouts layers/test_matmul layers/test_conv layers/test_batches stage/test_wide
 test-free-threaded: $(FREE)/installed
 	$(FREE_PY) -c 'import sys, qstage; assert not sys._is_gil_enabled()'
-	$(FREE_PY) -m pytest -q $(THREAD_TESTS:%=tests/test_%.py) -k 'thread or ctrl_c or helper or interpreter_exit'
+	$(FREE_PY) -m pytest -q $(THREAD_TESTS:%=tests/%.py) -k 'thread or ctrl_c or helper or interpreter_exit'

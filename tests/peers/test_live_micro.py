@@ -5,10 +5,10 @@ from functools import partial
 from importlib.metadata import version
 
 import pytest
+from models.test_models import MODELS
 from one_layer import run_layer, run_without_bias
 from runners import run_micro
 from support import real_model
-from test_models import MODELS
 from ties import LARGE, MEDIUM, check, draw, dtypes
 from whole_layers import check_16x8_layers
 

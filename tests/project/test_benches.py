@@ -16,7 +16,7 @@ import qstage
 from qstage._models.export.folder import export
 from qstage._models.export.formats import WRITERS, Part
 
-TOP = Path(__file__).parents[1]
+TOP = Path(__file__).parents[2]
 pytestmark = pytest.mark.host
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-CSRC = Path(__file__).parents[1] / "csrc"
+CSRC = Path(__file__).parents[2] / "csrc"
 
 
 def test_no_semicolon_joins_instructions():

@@ -13,7 +13,7 @@ from test_diagnose import maker, network_run
 from qstage._cli import main
 
 pytestmark = pytest.mark.host
-TOP = Path(__file__).parents[1]
+TOP = Path(__file__).parents[2]
 FLOORS = {1: ("truncation", "one shift")}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 pytestmark = pytest.mark.host
 
-SCRIPT = Path(__file__).parents[1] / "scripts/arm-root"
+SCRIPT = Path(__file__).parents[2] / "scripts/arm-root"
 UBUNTU = "ID=ubuntu\nVERSION_CODENAME=noble\nUBUNTU_CODENAME=noble\n"
 DEBIAN = "ID=debian\nVERSION_CODENAME=bookworm\n"
 PORTS = "http://ports.ubuntu.com/ubuntu-ports"

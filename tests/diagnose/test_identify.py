@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
+from stage.test_runtimes import RECORDINGS
+from stage.test_versions import each_file, layers
 from support import DATA, recorded
-from test_runtimes import RECORDINGS
-from test_versions import each_file, layers
 
 import qstage
 from qstage import Match, ValidationError, identify

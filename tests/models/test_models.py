@@ -172,5 +172,5 @@ def test_bad_options(option, value, cause, check):
 @pytest.mark.parametrize(("name", "status"), [("model.tflite", 0), ("absent.tflite", 2)])
 def test_the_example(name, status, tmp_path):
     (tmp_path / "model.tflite").write_bytes(build([dense()]))
-    example = Path(__file__).parents[1] / "examples/check_tflite.py"
+    example = Path(__file__).parents[2] / "examples/check_tflite.py"
     assert subprocess.call([sys.executable, example, tmp_path / name, "--like", "LiteRT"]) == status

@@ -83,7 +83,7 @@ def test_bad_arguments(capsys, monkeypatch, arguments, message):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("arguments", [["-m", "qstage", "info"], [Path(__file__).parents[1] / "examples/demo.py"]])
+@pytest.mark.parametrize("arguments", [["-m", "qstage", "info"], [Path(__file__).parents[2] / "examples/demo.py"]])
 def test_as_a_program(arguments):
     assert qstage.backends()[0] in subprocess.check_output([sys.executable, *arguments], text=True)
 

@@ -1,6 +1,6 @@
 """A model file is untrusted. Whatever it holds, it is refused with a ValidationError or it runs cleanly.
 
-As a script it fuzzes for longer: `python tests/test_model_safety.py FIRST_SEED SECONDS`.
+As a script it fuzzes for longer: `PYTHONPATH=tests python tests/models/test_model_safety.py FIRST_SEED SECONDS`.
 """
 
 import sys

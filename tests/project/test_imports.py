@@ -11,7 +11,7 @@ import pytest
 
 import qstage
 
-TOP, PACKAGE = Path(__file__).parents[1], Path(qstage.__file__).parent
+TOP, PACKAGE = Path(__file__).parents[2], Path(qstage.__file__).parent
 CSRC = (TOP / "csrc").resolve()
 
 # Lowest first. A part may use itself and the parts before it.
