@@ -116,9 +116,12 @@ class Fence:
         return placed
 
 
-def real_model(name):
-    """The path of a model in the folder QSTAGE_MODELS, which is no part of the project."""
-    path = Path(os.environ.get("QSTAGE_MODELS", ""), f"{name}.tflite")
+def real_model(name: str) -> Path:
+    """Return the path of a model in the folder QSTAGE_MODELS. The test skips only if that variable is not set."""
+    folder = os.environ.get("QSTAGE_MODELS")
+    if not folder:
+        pytest.skip("QSTAGE_MODELS is not set, so there are no real models")
+    path = Path(folder, f"{name}.tflite")
     if not path.is_file():
-        pytest.skip(f"QSTAGE_MODELS names no folder with {name}.tflite")
+        pytest.fail(f"QSTAGE_MODELS is set, but {path} is missing")
     return path
