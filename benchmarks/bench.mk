@@ -1,4 +1,4 @@
-# The benchmarks, and the C++ peers that they load.
+# The benchmarks, and the C++ peers that they load. Each runs as a module, from the top folder.
 
 .PHONY: bench bench-arm bench-plot bench-tools bench-model
 
@@ -14,36 +14,36 @@ endif
 bench-tools:
 	@scripts/need g++:g++ /usr/include/gemmlowp:libgemmlowp-dev
 
-$(DRIVERS)/x86_64/gemmlowp_driver.so: benchmarks/gemmlowp_driver.cpp | bench-tools
+$(DRIVERS)/x86_64/gemmlowp_driver.so: benchmarks/peers/gemmlowp_driver.cpp | bench-tools
 	@mkdir -p $(@D)
 	g++ -O3 -w -mavx2 -DGEMMLOWP_ENABLE_AVX2 -shared -fPIC $< -o $@
 
-$(DRIVERS)/aarch64/gemmlowp_driver.so: benchmarks/gemmlowp_driver.cpp | arm-cxx bench-tools
+$(DRIVERS)/aarch64/gemmlowp_driver.so: benchmarks/peers/gemmlowp_driver.cpp | arm-cxx bench-tools
 	@mkdir -p $(@D)
 	$(CROSS)-g++ -O3 -w -shared -fPIC -idirafter /usr/include $< -o $@
 
-$(DRIVERS)/aarch64/acl%_driver.so: benchmarks/acl_driver.cpp $(ACL_DRIVER_NEEDS)
+$(DRIVERS)/aarch64/acl%_driver.so: benchmarks/peers/acl_driver.cpp $(ACL_DRIVER_NEEDS)
 	$(call acl_compile,$*,-O1 -shared -fPIC)
 
-$(DRIVERS)/aarch64/xnnpack_driver.so: benchmarks/xnnpack_driver.cpp $(TRIXIE)/ready | arm-cxx
+$(DRIVERS)/aarch64/xnnpack_driver.so: benchmarks/peers/xnnpack_driver.cpp $(TRIXIE)/ready | arm-cxx
 	@mkdir -p $(@D)
 	$(CROSS)-g++ -O3 -shared -fPIC $(TRIXIE_INCLUDES) $< $(TRIXIE_LIBS)/libXNNPACK.so -o $@
 
 bench: $(call extras,peers) $(HOST_DRIVERS)
-	$(HOST_LOADER) $(PY) benchmarks/host_stage.py
-	$(PY) benchmarks/host_corners.py
-	$(PY) benchmarks/host_layers.py
-	$(PY) benchmarks/host_layer_forms.py
-	$(PY) benchmarks/host_models.py
-	$(PY) benchmarks/host_dumps.py
+	$(HOST_LOADER) $(PY) -m benchmarks.stage.host
+	$(PY) -m benchmarks.stage.host_corners
+	$(PY) -m benchmarks.layers.host
+	$(PY) -m benchmarks.layers.host_forms
+	$(PY) -m benchmarks.models.host
+	$(PY) -m benchmarks.models.host_dumps
 
 bench-model: arm $(ARM_DRIVERS) $(QEMU10)
 	@scripts/need llvm-mca-19:llvm-19
 
 bench-arm: bench-model $(call extras,models)
-	$(PY) benchmarks/arm_stage.py
-	$(PY) benchmarks/arm_corners.py
-	$(PY) benchmarks/arm_layers.py
+	$(PY) -m benchmarks.stage.arm
+	$(PY) -m benchmarks.stage.arm_corners
+	$(PY) -m benchmarks.layers.arm
 
 bench-plot: bench-model $(call extras,plot)
-	$(PY) benchmarks/arm_widths.py docs/widths.png
+	$(PY) -m benchmarks.stage.arm_widths docs/widths.png

@@ -33,4 +33,4 @@ test-arm32: arm32
 	QSTAGE_EXPECT=portable QEMU_CPU=cortex-a7,neon=off scripts/arm32-python $(ARM_PYTEST) tests/stage/test_backends.py tests/stage/test_recorded.py
 
 bench-arm32: arm32
-	$(PY) benchmarks/arm32_stage.py
+	$(PY) -m benchmarks.stage.arm32

@@ -3,9 +3,10 @@
 import sys
 from math import prod
 
-from arm_model import model
 from matplotlib.figure import Figure
-from stage_cases import ACL_53, Case
+
+from benchmarks.arm_cost.arm_model import model
+from benchmarks.stage.stage_cases import ACL_53, Case
 
 # Both sides of every multiple of 16, and enough between them to show the slope.
 WIDTHS = [width for width in range(4, 130) if width % 16 in (0, 1, 7, 15) or width < 24]

@@ -6,11 +6,11 @@ from functools import partial
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from goals import judged
 from onnx import helper
-from onnx_peer import bound_session
 
 import qstage
+from benchmarks.goals import judged
+from benchmarks.peers.onnx_peer import bound_session
 from qstage._cli.timing import interleave, table
 
 SHAPES = [(257, 255, 253), (1, 1001, 1023), (3136, 17, 67)]

@@ -1,9 +1,8 @@
 """What each rule, type and layout costs over the plain case on NEON, in modelled cycles."""
 
-from arm_model import model
-from corner_cases import CORNERS, Case
-from goals import judged
-
+from benchmarks.arm_cost.arm_model import model
+from benchmarks.goals import judged
+from benchmarks.stage.corner_cases import CORNERS, Case
 from qstage._cli.timing import table
 
 SHAPE = 128, 250  # as many elements as the NCHW view has

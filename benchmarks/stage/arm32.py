@@ -4,17 +4,16 @@ import sys
 from math import prod
 from pathlib import Path
 
-from armcost import code_ranges, mark, qemu_log, regions
-from goals import judged
-from stage_cases import Case, contenders
-
+from benchmarks.arm_cost.armcost import code_ranges, mark, qemu_log, regions
+from benchmarks.goals import judged
+from benchmarks.stage.stage_cases import Case, contenders
 from qstage._cli.timing import table
 
 GOALS = {7: (), 21: (), 1921: (3, 2.2)}  # by width
 
 
 def main() -> None:
-    command = [str(Path(__file__).parents[1] / "scripts/arm32-python"), __file__, "traced"]
+    command = [str(Path(__file__).parents[2] / "scripts/arm32-python"), "-m", __spec__.name, "traced"]
     ranges = code_ranges(qemu_log(command, QEMU_LOG="strace", QEMU_DFILTER="0+1"), r"qstage/_native|/libc\.so")
     log = qemu_log(command, QEMU_LOG="in_asm,exec,nochain,strace", QEMU_DFILTER=ranges)
     counts = {int(label): len(words) for label, words in regions(log, [])}

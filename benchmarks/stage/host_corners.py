@@ -4,10 +4,10 @@ import platform
 from functools import partial
 
 import numpy as np
-from corner_cases import CORNERS, Case, contenders
-from goals import judged
 
 import qstage
+from benchmarks.goals import judged
+from benchmarks.stage.corner_cases import CORNERS, Case, contenders
 from qstage._cli.timing import interleave, table
 
 SHAPE = 1001, 999

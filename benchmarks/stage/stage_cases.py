@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-import drivers
 import numpy as np
 
 import qstage
+from benchmarks.peers import drivers
 
 ELEMENTS = 32_000
 MULTIPLIER = 1395864371

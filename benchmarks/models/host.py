@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 
-import model_cases
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from goals import judged
 
 import qstage
+from benchmarks.goals import judged
+from benchmarks.models import model_cases
 from qstage._cli.timing import interleave, table
 
 BACKENDS = qstage.backends()[:-1] or qstage.backends()  # without the portable one

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from armcost import CORES, Cost, measure
+from benchmarks.arm_cost.armcost import CORES, Cost, measure
 
-HERE = Path(__file__).parent
+TOP = Path(__file__).resolve().parents[2]
 # libc is traced for memcpy. What CPython does there for an empty call is taken off every region.
 LIBRARIES = r"qstage/_native|_driver\.so|libarm_compute|libXNNPACK|libpthreadpool|/lib(c|m|stdc\+\+)\.so"
 
 # The peers need Debian 13's libraries, and the cores qemu 10. Both come from scripts/acl.mk.
-BUILD = HERE.resolve().parent / "build"
+BUILD = TOP / "build"
 FOLDERS = [BUILD / root / "lib/aarch64-linux-gnu" for root in ("acl/trixie/usr", "arm/root/usr", "arm/root")]
 EMULATOR = {
     "ARM_QEMU": str(BUILD / "acl/qemu/usr/bin/qemu-aarch64"),
@@ -28,7 +28,7 @@ def model(
 ) -> dict[Any, dict[str, Cost]]:
     """For each case, the cost of qstage and of the peers listed for it. `cpu` is the one that qemu reports."""
     jobs = json.dumps([(type(case).__module__, case, peers) for case, peers in peers_of.items()])
-    command = [str(HERE.parent / "scripts/arm-python"), str(HERE / "arm_regions.py"), jobs]
+    command = [str(TOP / "scripts/arm-python"), "-m", "benchmarks.arm_cost.arm_regions", jobs]
     cases = list(peers_of)
     costs: dict[Any, dict[str, Cost]] = {case: {} for case in cases}
     regions = measure(command, LIBRARIES, cores, QEMU_CPU=cpu, **EMULATOR)

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
-from arm_model import model
-from armcost import CORES, Cost
-from goals import judged
-from stage_cases import ACL_24, ACL_53, Case
-
+from benchmarks.arm_cost.arm_model import model
+from benchmarks.arm_cost.armcost import CORES, Cost
+from benchmarks.goals import judged
+from benchmarks.stage.stage_cases import ACL_24, ACL_53, Case
 from qstage._cli.timing import table
 
 GOALS = {7: (15, 17), 21: (5.5, 6), 127: (3, 3.3), 1921: (1.6, 1.75)}  # width -> (must, aim) over ACL 53.2

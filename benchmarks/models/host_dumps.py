@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import model_cases
 import numpy as np
 
 import qstage
+from benchmarks.models import model_cases
 from qstage._cli.timing import table
 from qstage._models.export.formats import WRITERS, Part
 from qstage._models.export.layout import folder_name

@@ -2,13 +2,13 @@
 
 import json
 import sys
+from importlib import import_module
 
-from armcost import mark
-
+from benchmarks.arm_cost.armcost import mark
 from qstage._native import lib
 
 mark("call", lib.qs_round_to_nearest)
 for number, (module, case, *arguments) in enumerate(json.loads(sys.argv[1])):
-    cases = __import__(module)
+    cases = import_module(module)
     for name, run in cases.contenders(cases.Case(*case), *arguments).items():
         mark(f"{number}/{name}", run)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import drivers
 import numpy as np
 
 import qstage
+from benchmarks.peers import drivers
 
 SCALE = 2.0**-11
 STAGE = qstage.from_scales(1, SCALE, 1, like="litert-builtin-arm64")

@@ -6,11 +6,10 @@ arm_layers.py [CORE...] models only the product, on the cores named.
 import sys
 from math import prod
 
-import matmul_cases
-import model_cases
-from arm_model import model
-from goals import judged
-
+from benchmarks.arm_cost.arm_model import model
+from benchmarks.goals import judged
+from benchmarks.layers import matmul_cases
+from benchmarks.models import model_cases
 from qstage._cli.timing import table
 
 SHAPE = 65, 255, 253

@@ -5,14 +5,14 @@ import warnings
 from functools import partial
 from importlib.util import find_spec
 
-import drivers
 import numpy as np
-from goals import judged
 from onnx import TensorProto, helper
-from onnx_peer import bound_session
-from stage_cases import ACL_24, Case, contenders
 
 import qstage
+from benchmarks.goals import judged
+from benchmarks.peers import drivers
+from benchmarks.peers.onnx_peer import bound_session
+from benchmarks.stage.stage_cases import ACL_24, Case, contenders
 from qstage._cli.timing import interleave, table
 from qstage._cli.workload import STAGE, ZERO_POINT, in_numpy, inputs
 

@@ -7,9 +7,9 @@ from functools import partial
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from goals import judged
 
 import qstage
+from benchmarks.goals import judged
 from qstage._cli.timing import interleave, table
 
 Run = Callable[[], object]

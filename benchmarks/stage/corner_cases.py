@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import drivers
 import numpy as np
 
 import qstage
+from benchmarks.peers import drivers
 
 SCALE = 0.65 * 2**-9
 Goals = tuple[float, float] | None  # (must, aim)

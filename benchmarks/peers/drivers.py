@@ -12,7 +12,7 @@ from cffi import FFI
 import qstage
 
 Run = Callable[[], object]
-FOLDER = Path(__file__).parents[1] / "build" / "drivers" / platform.machine()
+FOLDER = Path(__file__).parents[2] / "build" / "drivers" / platform.machine()
 
 ffi = FFI()
 ffi.cdef("""
