@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .backends import backends
+
 
 class Immutable:
     """Cannot be changed, and pickles as its constructor's arguments, so a pickle outlives any packed form."""
@@ -23,4 +25,6 @@ class Immutable:
         return self._arguments()
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
+        if "backend" in arguments and arguments["backend"] not in backends():
+            arguments = {**arguments, "backend": None}  # all back ends give the same bytes, so take this CPU's best
         type(self).__init__(self, **arguments)

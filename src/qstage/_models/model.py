@@ -62,7 +62,7 @@ class Model(Immutable):
         target = Target(values.choice("like", like, TABLE), rounding, choose_backend(backend))
         content = bytes(memoryview(content))
         graph = read_graph(content)
-        operators = build_operators(graph, target, len(content))
+        operators = build_operators(graph, target, len(content), backend)
         self._set(operators=operators, inputs=graph.inputs, outputs=graph.outputs, _content=content, _target=target)
         self._set(_named_backend=backend and target.backend, _refusal=_refusal(operators, graph.inputs))
         with blaming("the model"):

@@ -42,13 +42,13 @@ class Operator:
         return f"operator {self.index} ({self.kind})"
 
 
-def _build(index: int, node: Node, target: Target) -> Operator:
+def _build(index: int, node: Node, target: Target, named_backend: str | None) -> Operator:
     layer: Any = None
     try:
         if any(tensor.variable for tensor in filter(None, node.inputs)):
             raise NotComputedError("it reads a state variable")
         if node.kind in OPS:
-            layer = build_layer(node, target)
+            layer = build_layer(node, target, named_backend)
             x, *_, y = node.operands(2, 1)
             steps = [layer_step(layer, x, y)]
         else:
@@ -103,7 +103,7 @@ class _Budget:
         limits.check("with it, the number of all layers' channels", self.channels, limits.CHANNELS)
 
 
-def build_operators(graph: Graph, target: Target, file_bytes: int) -> tuple[Operator, ...]:
+def build_operators(graph: Graph, target: Target, file_bytes: int, named_backend: str | None) -> tuple[Operator, ...]:
     written, budget, operators = set(graph.inputs), _Budget(file_bytes), []
     if len(written) < len(graph.inputs) or any(tensor.data is not None for tensor in written):
         raise ValidationError("the model: its inputs must be distinct tensors, and no constants")
@@ -113,7 +113,7 @@ def build_operators(graph: Graph, target: Target, file_bytes: int) -> tuple[Oper
             _check_flow(node, written)
     for index, node in enumerate(graph.nodes):
         with blaming(f"operator {index} ({node.kind})"), np.errstate(all="ignore"):
-            operators.append(_build(index, node, target))
+            operators.append(_build(index, node, target, named_backend))
     if not graph.outputs or any(tensor not in written for tensor in graph.outputs):
         raise ValidationError("the model: it must have an output, and each must be an input or an operator's")
     return tuple(operators)

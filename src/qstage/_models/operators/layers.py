@@ -110,7 +110,8 @@ def _geometry(node: Node, x: Tensor, kernels: Array) -> dict[str, Any]:
     }
 
 
-def build_layer(node: Node, target: Target) -> Linear | Conv2d:
+def build_layer(node: Node, target: Target, named_backend: str | None) -> Linear | Conv2d:
+    """Builds the layer. Its pickle names a back end only if the user named one."""
     if node.options.get("WeightsFormat"):
         raise NotComputedError("its weights are shuffled")
     x, w, b, y = node.operands(2, 1)
@@ -125,7 +126,7 @@ def build_layer(node: Node, target: Target) -> Linear | Conv2d:
         "stage": stage_of(node, target),
         "bias": None if b is None else b.values.ravel(),
         "input_zero_point": x.zero_point,
-        "backend": target.backend,
+        "backend": named_backend,
     }
     if node.kind != "FULLY_CONNECTED":
         convolution = Conv2d(kernels, **keywords, **_geometry(node, x, kernels))
