@@ -13,6 +13,8 @@ from .operators.target import Target
 from .steps import Step, stand_in
 from .weighted_sum import weighted_sum
 
+_MOST_SEARCHES = 64  # for a weighted sum; each takes milliseconds, so only the largest ADDs get one
+
 
 def _padded_step(layer: Conv2d, pad: Operator, y: Tensor) -> Step | None:
     """A PAD that only feeds a convolution becomes that layer's own padding, which spares a copy of the tensor."""
@@ -35,10 +37,12 @@ def fused_steps(operators: Sequence[Operator], outputs: Sequence[Tensor], target
     readers = Counter([*outputs, *(tensor for operator in operators for tensor in operator.inputs)])
     pads = {each.output: each for each in operators if each.kind == "PAD" and readers[each.output] == 1}
     steps = {operator: operator.steps for operator in operators}
+    adds = [each for each in operators if each.kind == "ADD"]
+    largest_adds = set(sorted(adds, key=lambda each: each.output.size, reverse=True)[:_MOST_SEARCHES])
     for operator in operators:
         if isinstance(operator.layer, Conv2d) and (pad := pads.get(operator.steps[0].inputs[0])):
             step = _padded_step(operator.layer, pad, operator.output)
             steps |= {pad: (), operator: (step,)} if step else {}
-        elif operator.kind == "ADD" and (step := weighted_sum(operator, target)):
+        elif operator in largest_adds and (step := weighted_sum(operator, target)):
             steps[operator] = (*operator.steps[:-1], step)
     return [step for own in steps.values() for step in own]
