@@ -34,6 +34,7 @@ class Tensor:
     data: Array | None = None  # a constant's bytes
     sparse: bool = False
     variable: bool = False
+    external: bool = False  # a constant whose bytes are in another file
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:

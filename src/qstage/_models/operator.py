@@ -31,8 +31,9 @@ class Operator:
 
     @property
     def inputs(self) -> list[Tensor]:
-        """Those that are no constants, each once."""
-        return [tensor for tensor in dict.fromkeys(self.node.inputs) if tensor is not None and tensor.data is None]
+        """Lists the inputs that are not constants, each once."""
+        tensors = filter(None, dict.fromkeys(self.node.inputs))
+        return [tensor for tensor in tensors if tensor.data is None and not tensor.external]
 
     @property
     def output(self) -> Tensor:
@@ -47,6 +48,11 @@ def _build(index: int, node: Node, target: Target, named_backend: str | None) ->
     try:
         if any(tensor.variable for tensor in filter(None, node.inputs)):
             raise NotComputedError("it reads a state variable")
+        for tensor in filter(None, node.inputs):
+            if tensor.external:
+                raise NotComputedError(
+                    f"its tensor {tensor.index} is in an external buffer; its values must be in the .tflite file"
+                )
         if node.kind in OPS:
             layer = build_layer(node, target, named_backend)
             x, *_, y = node.operands(2, 1)
@@ -64,7 +70,8 @@ def _check_flow(node: Node, written: set[Tensor]) -> None:
     """That each tensor is written once, before it is read. Adds the node's outputs to `written`."""
     known = node.kind in OPS or node.kind in BETWEEN  # an NPU's operator lists its scratch memory as inputs
     for tensor in filter(None, node.inputs):
-        if known and tensor not in written and tensor.data is None and tensor.size and not tensor.variable:
+        has_values = tensor in written or tensor.data is not None or tensor.variable or tensor.external
+        if known and tensor.size and not has_values:
             raise ValidationError(f"it reads tensor {tensor.index}, which has no data and which nothing has written")
     for tensor in node.outputs:
         if tensor in written or tensor.data is not None:

@@ -28,6 +28,10 @@ _OPTIONS = {
     "MEAN": ("ReducerOptions", "KeepDims"),
     "SOFTMAX": ("SoftmaxOptions", "Beta"),
 }
+# These parts of LiteRT's schema are newer than the package tflite.
+_NEWER_TYPES = {19: "int2", 20: "uint4", 21: "float8_e4m3fn", 22: "float8_e5m2"}
+_EXTERNAL_BUFFER_FIELD = 24  # in a Tensor's vtable
+_NAME_FIELD, _CUSTOM_CODE_FIELD = 10, 6  # in the vtables of a Tensor and of an OperatorCode
 _EMPTY_TABLE = struct.pack("<HHi", 4, 4, 4), 4  # a vtable with no field, so that all have their defaults
 
 
@@ -81,6 +85,7 @@ class _Reader:
     def __init__(self, content: bytes) -> None:
         self.content, self.schema = content, _schema()
         self.type_names = {code: name.lower() for name, code in vars(self.schema.TensorType).items() if name.isupper()}
+        self.type_names |= _NEWER_TYPES
         self.model = self.schema.Model.GetRootAs(content)
         if not self.model.SubgraphsLength():
             raise ValidationError("it has no graph")
@@ -101,9 +106,9 @@ class _Reader:
             data = _vector(buffer.DataAsNumpy(), np.uint8)
         return data if data.size else None
 
-    def name(self, table: Any) -> str:
-        """The accessor would copy a name of any length."""
-        field = table._tab.Offset(10)
+    def text(self, table: Any, place: int) -> str:
+        """Reads the string at this place of a table's vtable. The accessor would copy one of any length."""
+        field = table._tab.Offset(place)
         start, length = (table._tab.Vector(field), table._tab.VectorLen(field)) if field else (0, 0)
         if start + length > len(self.content):
             raise ValidationError("the file is truncated or damaged")
@@ -120,10 +125,10 @@ class _Reader:
             fields["zero_points"] = _vector(quantization.ZeroPointAsNumpy(), np.int64)
             fields["channel_axis"] = quantization.QuantizedDimension()
         type_name = self.type_names.get(table.Type(), f"type {table.Type()}")
-        sparse, data = table.Sparsity() is not None, self.data(table.Buffer())
-        return Tensor(
-            self.name(table), shape, type_name, index, data=data, sparse=sparse, variable=table.IsVariable(), **fields
-        )
+        if field := table._tab.Offset(_EXTERNAL_BUFFER_FIELD):
+            fields["external"] = struct.unpack_from("<I", self.content, table._tab.Pos + field) != (0,)
+        fields |= {"sparse": table.Sparsity() is not None, "variable": table.IsVariable()}
+        return Tensor(self.text(table, _NAME_FIELD), shape, type_name, index, data=self.data(table.Buffer()), **fields)
 
     def tensor(self, index: int) -> Tensor:
         if _check_index("tensor", index, self.tensor_count) not in self.tensors:
@@ -135,6 +140,8 @@ class _Reader:
         return tuple(map(self.tensor, _integers(name, vector, limits.OPERANDS)))
 
     def options(self, kind: str, operator: Any) -> dict[str, Any]:
+        if kind == "CUSTOM":
+            return {"CustomCode": self.text(self.model.OperatorCodes(operator.OpcodeIndex()), _CUSTOM_CODE_FIELD)}
         if kind not in _OPTIONS:
             return {}
         name, fields = _OPTIONS[kind]

@@ -26,8 +26,13 @@ def _check_types(node: Node, x: Tensor, w: Tensor, b: Tensor | None, y: Tensor) 
     if x.type_name.startswith("float"):
         kind = "float" if w.type_name.startswith("float") else "hybrid"
         raise NotComputedError(f"its input is {x.type_name}; it must be quantized, and this is a {kind} layer")
-    if w.type_name not in _WEIGHT_TYPES.get(x.type_name, ()) or y.type_name != x.type_name:
-        raise NotComputedError(f"it takes {x.type_name} by {w.type_name} to {y.type_name}")
+    if x.type_name not in _WEIGHT_TYPES or y.type_name != x.type_name:
+        raise NotComputedError(
+            f"its input is {x.type_name} and its output {y.type_name}; both must be int8, both uint8, or both int16"
+        )
+    if w.type_name not in _WEIGHT_TYPES[x.type_name]:
+        allowed = " or ".join(_WEIGHT_TYPES[x.type_name])
+        raise NotComputedError(f"its weights are {w.type_name}; with {x.type_name} input they must be {allowed}")
     if b is not None and b.type_name not in _BIAS_TYPES[x.type_name]:
         raise NotComputedError(f"its bias is {b.type_name}, with {x.type_name} input")
     for tensor in x, y:

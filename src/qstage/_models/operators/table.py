@@ -42,9 +42,19 @@ BETWEEN = {
     "LOGISTIC": Between(functions.logistic),
     "SOFTMAX": Between(functions.softmax),
 }
+# The custom operator into which each compiler packs a network.
+_NPU_COMPILERS = {"ethos-u": "Arm's Vela compiler for Ethos-U", "edgetpu-custom-op": "the Edge TPU compiler"}
+
+
+def _custom_refusal(name: str) -> str:
+    if name in _NPU_COMPILERS:
+        return f"it is NPU code from {_NPU_COMPILERS[name]}; use the .tflite file from before that compiler ran"
+    return f"qstage has no such operator: its name is {name!r}"
 
 
 def build_between(node: Node, target: Target) -> list[Step]:
+    if node.kind == "CUSTOM":
+        raise NotComputedError(_custom_refusal(node.options["CustomCode"]))
     if node.kind not in BETWEEN:
         raise NotComputedError("qstage has no such operator")
     row = BETWEEN[node.kind]
