@@ -1,6 +1,7 @@
 """`load`, and the Model that it returns."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,17 @@ def _refusal(operators: Sequence[Operator], inputs: Sequence[Tensor]) -> str | N
     return f"qstage cannot run this model whole. {'; '.join(reasons)}" if reasons else None
 
 
+def _warn_of_missing_types(operators: Sequence[Operator], like: str) -> None:
+    supported = TABLE[like].outputs()
+    if missing := {each.output.type_name for each in operators if each.layer}.difference(supported):
+        warnings.warn(
+            f"the model has {' and '.join(sorted(missing))} layers, but {like} produces only "
+            f"{' and '.join(supported)}, so no runtime gives these bytes; use litert-ref instead",
+            UserWarning,
+            stacklevel=4,  # the caller of Model, past its decorator
+        )
+
+
 class Model(Immutable):
     """A .tflite model that gives the bytes of the runtime it was loaded for. `load` makes one."""
 
@@ -71,6 +83,7 @@ class Model(Immutable):
             )
             if not self._refusal:
                 self._set(_program=self._plan())
+        _warn_of_missing_types(operators, target.like)
 
     def _plan(self) -> Program:
         for tensor in self.inputs:

@@ -18,6 +18,7 @@ from .table import TABLE
 
 Activation = str | Sequence[float | None] | Array | None
 
+COMBINED_SCALE = "input_scale * weight_scale / output_scale"  # as errors name it
 _ACTIVATIONS = {"relu": (0, None), "relu6": (0, 6), "relu_n1_to_1": (-1, 1)}
 
 
@@ -85,6 +86,43 @@ def _bias_arguments(like: str, rounding: str, real_bias: ArrayLike, sx: Array, s
 
 
 @round_to_nearest()
+def build_stage(
+    input_scale: ArrayLike,
+    weight_scale: ArrayLike,
+    output_scale: ArrayLike,
+    *,
+    like: str,
+    zero_point: int = 0,
+    dtype: DTypeLike = "int8",
+    activation: Activation = None,
+    op: str | None = None,
+    acc_dtype: DTypeLike = "int32",
+    real_bias: ArrayLike | None = None,
+    rounding: str | None = None,
+) -> FixedPointScale | FloatScale:
+    """Does the work of `from_scales`, with no warning about a dtype that the runtime lacks."""
+    like = values.choice("like", like, TABLE)
+    dtype, accumulators = values.output_dtype(dtype), values.accumulator_dtype(acc_dtype).name
+    zero_point = values.integer(f"zero_point for {dtype}", zero_point, *LIMITS[dtype])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sx, sw = _stored_scale("input_scale", input_scale), _stored_scale("weight_scale", weight_scale)
+        sy = _stored_scale("output_scale", output_scale, positive=True)
+        values.common_length(input_scale=sx, weight_scale=sw, output_scale=sy)
+        rule, combine = _arithmetic(like, op, dtype.name, accumulators, sw.size > 1, rounding)
+        # As 1-d arrays, since NumPy 1 would promote a 0-d float32 to float64.
+        k = values.scales(COMBINED_SCALE, combine(*np.atleast_1d(sx, sw, sy)))
+        clamp = activation_clamp(TABLE[like], activation, sy, zero_point, LIMITS[dtype])
+        arguments = {} if real_bias is None else _bias_arguments(like, rule, real_bias, sx, sw, sy)
+    arguments.update(zero_point=zero_point, rounding=rule, dtype=dtype, clamp=clamp, acc_dtype=accumulators)
+
+    if rule in FloatScale._roundings:
+        return FloatScale(scale=k, **arguments)
+    m, s = split_scales(COMBINED_SCALE, k)
+    if rule == "scale16":
+        values.refuse_any(COMBINED_SCALE, k, s < -7, "under 128 for scale16", "channel")
+    return FixedPointScale(multiplier=m, right_shift=s, **arguments)
+
+
 def from_scales(
     input_scale: ArrayLike,
     weight_scale: ArrayLike,
@@ -101,32 +139,24 @@ def from_scales(
 ) -> FixedPointScale | FloatScale:
     """The stage that the runtime `like` builds from these scales. `RUNTIMES` lists the names."""
     like = values.choice("like", like, TABLE)
-    dtype, accumulators = values.output_dtype(dtype), values.accumulator_dtype(acc_dtype).name
-    zero_point = values.integer(f"zero_point for {dtype}", zero_point, *LIMITS[dtype])
-    name = "input_scale * weight_scale / output_scale"
-    with np.errstate(invalid="ignore", divide="ignore"):
-        sx, sw = _stored_scale("input_scale", input_scale), _stored_scale("weight_scale", weight_scale)
-        sy = _stored_scale("output_scale", output_scale, positive=True)
-        values.common_length(input_scale=sx, weight_scale=sw, output_scale=sy)
-        rule, combine = _arithmetic(like, op, dtype.name, accumulators, sw.size > 1, rounding)
-        # As 1-d arrays, since NumPy 1 would promote a 0-d float32 to float64.
-        k = values.scales(name, combine(*np.atleast_1d(sx, sw, sy)))
-        clamp = activation_clamp(TABLE[like], activation, sy, zero_point, LIMITS[dtype])
-        arguments = {} if real_bias is None else _bias_arguments(like, rule, real_bias, sx, sw, sy)
-    arguments.update(zero_point=zero_point, rounding=rule, dtype=dtype, clamp=clamp, acc_dtype=accumulators)
-
-    stage: FixedPointScale | FloatScale
-    if rule in FloatScale._roundings:
-        stage = FloatScale(scale=k, **arguments)
-    else:
-        m, s = split_scales(name, k)
-        if rule == "scale16":
-            values.refuse_any(name, k, s < -7, "under 128 for scale16", "channel")
-        stage = FixedPointScale(multiplier=m, right_shift=s, **arguments)
-
+    stage = build_stage(
+        input_scale,
+        weight_scale,
+        output_scale,
+        like=like,
+        zero_point=zero_point,
+        dtype=dtype,
+        activation=activation,
+        op=op,
+        acc_dtype=acc_dtype,
+        real_bias=real_bias,
+        rounding=rounding,
+    )
+    accumulators = np.dtype(stage.acc_dtype).name
     outputs = TABLE[like].outputs(accumulators)
-    if dtype.name not in outputs:
+    if stage.dtype.name not in outputs:
         produces = f"from {accumulators} accumulators {like} produces only {' and '.join(outputs)}"
-        # Level 3 is the caller, past the decorator.
-        warnings.warn(f"dtype is {dtype}, but {produces}, so no runtime gives these bytes", UserWarning, stacklevel=3)
+        warnings.warn(
+            f"dtype is {stage.dtype}, but {produces}, so no runtime gives these bytes", UserWarning, stacklevel=2
+        )
     return stage

@@ -9,12 +9,11 @@ import numpy as np
 from ..._base.errors import ValidationError
 from ..._layers.geometry import Extent
 from ..._native import lib
-from ..._stage.multipliers import quantize_multiplier
 from ..._stage.stages import FixedPointScale
 from .. import limits
 from ..graph import Node, Tensor
 from ..steps import Step, copy_step, dtype_code, make_step
-from .target import Target, axis_of, check_same_type, constant_integers, double_stage
+from .target import Target, axis_of, check_same_type, constant_integers, double_stage, multiplier_of
 
 _ADD_HEADROOM = 2**20
 
@@ -48,7 +47,7 @@ def add(node: Node, target: Target) -> list[Step]:
     """Both inputs are rescaled to twice the larger of their scales, with 20 more bits."""
     a, b, y = _checked(node, 2)
     a, b = sorted((a, b), key=lambda tensor: tensor.scale)  # so b is just halved
-    multiplier, shift = quantize_multiplier(a.scale / (2 * b.scale))
+    multiplier, shift = multiplier_of(a.scale / (2 * b.scale))
     stage = double_stage(2 * b.scale / (_ADD_HEADROOM * y.scale), y, target.bounds(node, y))
     return _combine(a, b, y, {"form": lib.QS_RESCALED_SUM, "multiplier": multiplier, "shift": shift, "stage": stage})
 
@@ -62,7 +61,7 @@ def multiply(node: Node, target: Target) -> list[Step]:
 
 def _mean_stage(x: Tensor, y: Tensor, cells: int) -> FixedPointScale:
     """The division joins the multiplier: m * 2^n // cells, with n as large as m and the shift allow."""
-    multiplier, shift = quantize_multiplier(x.scale / y.scale)
+    multiplier, shift = multiplier_of(x.scale / y.scale)
     extra = min(cells.bit_length() - 1, 31 - shift)
     return FixedPointScale(
         multiplier=(multiplier << extra) // cells, right_shift=shift + extra, zero_point=y.zero_point, dtype=y.dtype

@@ -9,7 +9,7 @@ from ..._base.values import Array
 from ..._layers.calls import Call
 from ..._layers.conv import Conv2d
 from ..._layers.linear import Linear
-from ..._runtimes.scales import from_scales
+from ..._runtimes.scales import COMBINED_SCALE, build_stage, from_scales
 from ..._runtimes.table import TABLE
 from ..._stage.base import Stage
 from ..graph import Node, NotComputedError, Tensor
@@ -81,24 +81,30 @@ def acc_dtype_of(node: Node, _target: Target) -> str:
     return "int32" if node.options.get("QuantizedBiasType") == _INT32_CODE else "int64"
 
 
-def stage_of(node: Node, target: Target) -> Stage:
-    """For a node that `build_layer` has checked."""
+def stage_of(node: Node, target: Target, *, warn: bool = True) -> Stage:
+    """Builds the stage of a node that `build_layer` has checked. `warn` is about a type that the runtime lacks."""
     x, w, _, y = node.operands(2, 1)
     acc_dtype = acc_dtype_of(node, target)
     if not TABLE[target.like].outputs(acc_dtype):
         raise NotComputedError(f"its accumulators are {acc_dtype}, which {target.like} does not have")
-    return from_scales(
-        x.scale,
-        w.scales,
-        y.scale,
-        like=target.like,
-        zero_point=y.zero_point,
-        dtype=y.dtype,
-        activation=node.activation,
-        op=OPS[node.kind],
-        acc_dtype=acc_dtype,
-        rounding=target.rounding,
-    )
+    build = from_scales if warn else build_stage
+    try:
+        return build(
+            x.scale,
+            w.scales,
+            y.scale,
+            like=target.like,
+            zero_point=y.zero_point,
+            dtype=y.dtype,
+            activation=node.activation,
+            op=OPS[node.kind],
+            acc_dtype=acc_dtype,
+            rounding=target.rounding,
+        )
+    except ValidationError as error:
+        if str(error).startswith(COMBINED_SCALE):  # each scale is valid, so the file is not damaged
+            raise NotComputedError(str(error)) from None
+        raise
 
 
 def _geometry(node: Node, x: Tensor, kernels: Array) -> dict[str, Any]:
@@ -128,7 +134,7 @@ def build_layer(node: Node, target: Target, named_backend: str | None) -> Linear
     kernels = w.values.swapaxes(0, 3) if node.kind == "DEPTHWISE_CONV_2D" else w.values
     keywords: dict[str, Any] = {
         "weight_zero_point": _weight_zero_points(node, w, len(kernels)),
-        "stage": stage_of(node, target),
+        "stage": stage_of(node, target, warn=False),  # the model warns once for all its layers
         "bias": None if b is None else b.values.ravel(),
         "input_zero_point": x.zero_point,
         "backend": named_backend,

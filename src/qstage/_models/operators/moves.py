@@ -53,7 +53,7 @@ def _rescaled(x: Tensor, y: Tensor) -> Array:
         raise NotComputedError("its int8 inputs and its output differ in scale or zero point")
     k = np.float32(x.scale) * (np.float32(1) / np.float32(y.scale))
     if not k < 2**20:
-        raise ValidationError(f"tensor {x.index} has {k} times the output's scale; it must be under 2^20")
+        raise NotComputedError(f"its tensor {x.index} has {k:.9g} times the output's scale; it must be under 2^20")
     steps = (all_bytes(x).astype(np.float32) * k + np.float32(-x.zero_point) * k).astype(np.float64)
     return np.asarray(np.clip(np.trunc(steps + np.copysign(0.5, steps)) + y.zero_point, 0, 255))
 

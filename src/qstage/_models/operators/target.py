@@ -32,8 +32,16 @@ class Target(NamedTuple):
         return cast("tuple[int, int]", clamp)
 
 
+def multiplier_of(scale: float) -> tuple[int, int]:
+    """Splits an operator's combined scale into a multiplier and a right shift."""
+    try:
+        return quantize_multiplier(scale)
+    except ValidationError:
+        raise NotComputedError(f"its combined scale is {scale:.9g}; it must be under 2^30") from None
+
+
 def double_stage(scale: float, output: Tensor, clamp: tuple[int, int] | None = None) -> FixedPointScale:
-    multiplier, shift = quantize_multiplier(scale)
+    multiplier, shift = multiplier_of(scale)
     return FixedPointScale(
         multiplier=multiplier, right_shift=shift, zero_point=output.zero_point, dtype=output.dtype, clamp=clamp
     )
