@@ -44,7 +44,8 @@ FIRST = {
         "LiteRT's default, uint8 models on arm64 (run: 2.4.1 on an emulated Cortex-A72)"),
     "litert-uint8-a53": Runtime(
         "rndnu16", in_f32, even_zp, "uint8",
-        "LiteRT's default, uint8 models on Cortex-A53, but for depthwise layers (run: 2.4.1, emulated)"),
+        "LiteRT's default, uint8 models on Cortex-A53, except depthwise layers with a depth multiplier of 1 "
+        "and at most 25 taps (run: 2.4.1, emulated)"),
     "litert-builtin-x86": Runtime(
         "double_up", in_f64, away, _ALL,
         "LiteRT with no delegate, on x86 with AVX (run: 2.4.1 on x86-64)"),
@@ -87,11 +88,12 @@ FIRST = {
 TABLE = FIRST | {
     "litert-ref": Runtime(
         "double", in_f64, away, _ALL,
-        "LiteRT's reference kernels, by op (run: 2.4.1 on x86-64)",
+        "LiteRT's reference kernels as built for x86-64, by op (run: 2.4.1 on x86-64)",
         specials=(_SCALE16, _FC_IN_F64), has_int64=True),
     "tflite-micro@2026.09": Runtime(
         "double", in_f64, away, _SIGNED,
-        "TensorFlow Lite Micro of February to September 2026 (run: 0.dev20260930204519 on x86-64)",
+        "TensorFlow Lite Micro of February to September 2026 "
+        "(run: 0.dev20260203175027 and 0.dev20260930204519 on x86-64)",
         specials=(_SCALE16, _FC_PRODUCT), has_int64=True),
     "litert-ref@2.3": Runtime(
         "double", in_f64, away, _ALL,

@@ -19,6 +19,8 @@ from .target import Target
 OPS = {"CONV_2D": "conv", "DEPTHWISE_CONV_2D": "depthwise", "FULLY_CONNECTED": "fc"}
 _WEIGHT_TYPES = {"uint8": ("uint8",), "int8": ("int8", "int4"), "int16": ("int8", "int4")}
 _BIAS_TYPES = {"uint8": ("int32",), "int8": ("int32",), "int16": ("int32", "int64")}
+_XNNPACK_NAMES = "litert", "litert-uint8-arm64", "litert-uint8-a53"
+_MOST_DEPTHWISE_TAPS = 25  # of XNNPACK's depthwise kernels
 _INT32_CODE = 2  # in the schema's TensorType
 
 
@@ -73,6 +75,46 @@ def _check_16x8(node: Node, target: Target, w: Tensor, b: Tensor | None) -> None
         raise NotComputedError(f"it is 16x8 with no bias, which some builds of {target.like} add up in int32")
 
 
+def _check_depth_multiplier(node: Node, target: Target, x: Tensor, w: Tensor) -> None:
+    """TFLite Micro and XNNPACK trust this option. LiteRT's own kernels work it out from the shapes."""
+    x.check_rank(4)
+    stated, inputs, outputs = node.options["DepthMultiplier"], x.shape[3], w.shape[3]
+    if outputs % inputs:
+        raise ValidationError(f"its weights have {outputs} channels; they must be a multiple of its input's {inputs}")
+    if stated != outputs // inputs and target.family in ("tflite-micro", *_XNNPACK_NAMES):
+        raise NotComputedError(
+            f"its depth_multiplier is {stated}; for {target.like} it must be {outputs // inputs}, as its shapes say"
+        )
+
+
+def _why_xnnpack_declines(node: Node) -> str | None:
+    x, w, b, _ = node.operands(2, 1)
+    if x.type_name == "int16":
+        return "it is 16x8"
+    if w.type_name == "int4" and node.kind != "FULLY_CONNECTED":
+        return "it is a convolution with int4 weights"
+    if w.type_name == "int4" and w.shape[1] % 2:
+        return f"its int4 weights have an odd depth, {w.shape[1]}"
+    if w.type_name != "uint8" and w.zero_point:
+        return f"its {w.type_name} weights have the zero point {w.zero_point}"
+    if b is not None and not b.scales.size:
+        return "its bias has no scale"
+    if b is not None and b.zero_points.any():
+        return "its bias has a zero point other than 0"
+    return None
+
+
+def _rule_for_geometry(node: Node, target: Target) -> str | None:
+    """Returns the rule of XNNPACK's depthwise kernels on Cortex-A53, if they take this layer."""
+    if target.like != "litert-uint8-a53" or node.kind == "FULLY_CONNECTED":
+        return None
+    x, w, _, y = node.operands(2, 1)
+    one_input_per_group = node.kind == "DEPTHWISE_CONV_2D" or w.shape[3] == 1
+    one_output_per_group = x.shape[-1:] == y.shape[-1:]
+    small = w.shape[1] * w.shape[2] <= _MOST_DEPTHWISE_TAPS
+    return "single" if one_input_per_group and one_output_per_group and small else None
+
+
 def acc_dtype_of(node: Node, _target: Target) -> str:
     """The bias's type. A 16x8 layer with none has int64, unless its options say int32."""
     x, _, b, _ = node.operands(2, 1)
@@ -99,7 +141,7 @@ def stage_of(node: Node, target: Target, *, warn: bool = True) -> Stage:
             activation=node.activation,
             op=OPS[node.kind],
             acc_dtype=acc_dtype,
-            rounding=target.rounding,
+            rounding=target.rounding or _rule_for_geometry(node, target),
         )
     except ValidationError as error:
         if str(error).startswith(COMBINED_SCALE):  # each scale is valid, so the file is not damaged
@@ -139,6 +181,10 @@ def build_layer(node: Node, target: Target, named_backend: str | None) -> Linear
         "input_zero_point": x.zero_point,
         "backend": named_backend,
     }
+    if node.kind == "DEPTHWISE_CONV_2D":
+        _check_depth_multiplier(node, target, x, w)
+    if target.like in _XNNPACK_NAMES and (reason := _why_xnnpack_declines(node)):
+        raise NotComputedError(f"{reason}, so XNNPACK does not run it, and {target.like} gives only XNNPACK's bytes")
     if node.kind != "FULLY_CONNECTED":
         convolution = Conv2d(kernels, **keywords, **_geometry(node, x, kernels))
         y.check_shape(convolution._output_shape(x.shape))

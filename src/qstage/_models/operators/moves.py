@@ -20,6 +20,8 @@ def reshape(node: Node, _: Target) -> list[Step]:
 
 def transpose(node: Node, _: Target) -> list[Step]:
     x, permutation, y = node.operands(2)
+    if permutation.type_name == "int64":
+        raise NotComputedError("its permutation is int64, which the runtimes misread; it must be int32")
     order = [axis_of(axis, len(x.shape)) for axis in constant_integers("axes", permutation, limits.RANK)]
     if sorted(order) != list(range(len(x.shape))):
         raise ValidationError(f"its axes are {order}; they must name each of {len(x.shape)} once")
