@@ -1,6 +1,6 @@
 # The benchmarks, and the C++ peers that they load. Each runs as a module, from the top folder.
 
-.PHONY: bench bench-arm bench-plot bench-tools bench-model
+.PHONY: bench bench-arm bench-arm-models bench-arm32 bench-plot bench-tools arm-tracer arm-cost-model
 
 DRIVERS := build/drivers
 ARM_DRIVERS := $(foreach peer,$(ACL_VERSIONS:%=acl%) gemmlowp xnnpack,$(DRIVERS)/aarch64/$(peer)_driver.so)
@@ -37,13 +37,38 @@ bench: $(call extras,peers) $(HOST_DRIVERS)
 	$(PY) -m benchmarks.models.host
 	$(PY) -m benchmarks.models.host_dumps
 
-bench-model: arm $(ARM_DRIVERS) $(QEMU10)
+# ---- Arm, modelled ----
+
+TRACER := build/arm-cost
+
+$(TRACER)/qemu/ready:
+	DEBIAN_SUITE=bookworm DEBIAN_ARCH=$$(dpkg --print-architecture) scripts/arm-root $(@D) qemu-user
+	@touch $@
+
+$(TRACER)/trace_plugin.so: benchmarks/arm_cost/trace_plugin.c | $(VENV)/ready
+	@mkdir -p $(@D)
+	cc -O2 -Wall -shared -fPIC $< -o $@
+
+$(TRACER)/bin/qemu-%:
+	@mkdir -p $(@D)
+	ln -sfr benchmarks/arm_cost/qemu $@
+
+arm-tracer: $(TRACER)/qemu/ready $(TRACER)/trace_plugin.so $(TRACER)/bin/qemu-aarch64 $(TRACER)/bin/qemu-arm
+
+arm-cost-model: arm arm-tracer
 	@scripts/need llvm-mca-19:llvm-19
 
-bench-arm: bench-model $(call extras,models)
+bench-arm: arm-cost-model $(ARM_DRIVERS)
 	$(PY) -m benchmarks.stage.arm
 	$(PY) -m benchmarks.stage.arm_corners
 	$(PY) -m benchmarks.layers.arm
 
-bench-plot: bench-model $(call extras,plot)
+# ARGS holds the models and the options. ARGS=--help lists them.
+bench-arm-models: arm-cost-model $(call extras,models)
+	$(PY) -m benchmarks.models.arm $(ARGS)
+
+bench-arm32: arm32 arm-tracer $(NATIVE)
+	$(PY) -m benchmarks.stage.arm32
+
+bench-plot: arm-cost-model $(ARM_DRIVERS) $(call extras,plot)
 	$(PY) -m benchmarks.stage.arm_widths docs/widths.png

@@ -1,6 +1,6 @@
 # 32-bit Arm: the distribution's armhf CPython under qemu. PyPI has no NumPy for it.
 
-.PHONY: arm32 arm32-tools test-arm32 bench-arm32
+.PHONY: arm32 arm32-tools test-arm32
 
 ARM32 := build/arm32
 
@@ -31,6 +31,3 @@ test-arm32: arm32
 	QSTAGE_EXPECT=neon scripts/arm32-python $(ARM_PYTEST) $(ARM32_TESTS:%=tests/%.py) \
 		tests/models/test_load.py::test_a_stored_pickle_opens -k 'not portable'
 	QSTAGE_EXPECT=portable QEMU_CPU=cortex-a7,neon=off scripts/arm32-python $(ARM_PYTEST) tests/stage/test_backends.py tests/stage/test_recorded.py
-
-bench-arm32: arm32
-	$(PY) -m benchmarks.stage.arm32

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
-from benchmarks.arm_cost.arm_model import model
-from benchmarks.arm_cost.armcost import CORES, Cost
+from benchmarks.arm_cost.cases import Cost, model
+from benchmarks.arm_cost.cores import CORES
 from benchmarks.goals import judged
 from benchmarks.stage.stage_cases import ACL_24, ACL_53, Case
 from qstage._cli.timing import table

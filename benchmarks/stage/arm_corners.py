@@ -1,6 +1,6 @@
 """What each rule, type and layout costs over the plain case on NEON, in modelled cycles."""
 
-from benchmarks.arm_cost.arm_model import model
+from benchmarks.arm_cost.cases import model
 from benchmarks.goals import judged
 from benchmarks.stage.corner_cases import CORNERS, Case
 from qstage._cli.timing import table

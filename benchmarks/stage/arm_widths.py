@@ -5,7 +5,7 @@ from math import prod
 
 from matplotlib.figure import Figure
 
-from benchmarks.arm_cost.arm_model import model
+from benchmarks.arm_cost.cases import model
 from benchmarks.stage.stage_cases import ACL_53, Case
 
 # Both sides of every multiple of 16, and enough between them to show the slope.
