@@ -1,6 +1,7 @@
 import os
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from setuptools import Extension, setup
@@ -14,7 +15,7 @@ class BuildInParallel(build_ext):
         compile_in_turn = self.compiler.compile
 
         def compile_at_once(sources: list[str], **options: Any) -> list[str]:
-            slowest_first = sorted(sources, key=lambda source: not source.endswith("kernels.c"))
+            slowest_first = sorted(sources, key=lambda source: "stage" not in Path(source).parts)
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 objects = {source: pool.submit(compile_in_turn, [source], **options) for source in slowest_first}
             return [objects[source].result()[0] for source in sources]

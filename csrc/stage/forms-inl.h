@@ -1,12 +1,27 @@
-// Compiles the loops of row-inl.h into the kernels of one instruction set. The including file defines:
-//   INSTRUCTIONS   its name
-//   KERNELS        its table, with one row for every rule: VECTOR(rule, highest level), AS_NEXT(rule) if the next
-//                  row's kernels compute it too, or SCALAR(rule) to leave it to portable C
+// Macros that compile the loops of row-inl.h, once for each form that a kernel has.
 #pragma once
 
-#include "stage/turns-inl.h"
+#include "stage/row-inl.h"
 
-// ---- More steps like BY_LAYOUT ----
+#define LOOP(name, wanted, forms)                             \
+    void name(const qs_stage *stage, const qs_block *block) { \
+        if (wanted) {                                         \
+            forms                                             \
+        }                                                     \
+    }
+
+// A BY_ step turns a run-time value into a constant of the form.
+// They are macros, so that the compiler drops the forms that a kernel lacks before it inlines their loops. As inline
+// functions they take it three times as long.
+
+#define RUN(loops, ...) loops((qs_form){__VA_ARGS__}, *stage, *block)
+
+#define BY_LAYOUT(loops, ...)                                                    \
+    switch (block->layout) {                                                     \
+    case QS_PER_TENSOR: RUN(loops, __VA_ARGS__, .layout = QS_PER_TENSOR); break; \
+    case QS_PER_COLUMN: RUN(loops, __VA_ARGS__, .layout = QS_PER_COLUMN); break; \
+    case QS_PER_ROW: RUN(loops, __VA_ARGS__, .layout = QS_PER_ROW); break;       \
+    }
 
 #define SHIFT(n, loops, ...) \
     case n: RUN(loops, __VA_ARGS__, .layout = QS_PER_TENSOR, .immediate = n); break;
@@ -55,42 +70,13 @@ QS_INLINE bool needs_clamp(const qs_stage *stage) {
 #define QUICK_EDGES(rule) BY_BYTE(CLAMPED, BY_LAYOUT, requantize_edges, rule, QS_QUICK)
 #define IMMEDIATE_BODY(rule) BY_BYTE(BY_CLAMP, BY_SHIFT, requantize_body, rule, QS_IMMEDIATE)
 
-// ---- Kernels ----
+// The five loops of a rule. Those above its highest level are empty, and are never chosen.
+#define COMPILE_LOOPS(rule, highest)                                          \
+    LOOP(qs_general_body_##rule, highest >= QS_GENERAL, GENERAL_BODY(rule))   \
+    LOOP(qs_general_edges_##rule, highest >= QS_GENERAL, GENERAL_EDGES(rule)) \
+    LOOP(qs_quick_body_##rule, highest >= QS_QUICK, QUICK_BODY(rule))         \
+    LOOP(qs_quick_edges_##rule, highest >= QS_QUICK, QUICK_EDGES(rule))       \
+    LOOP(qs_immediate_body_##rule, highest >= QS_IMMEDIATE, IMMEDIATE_BODY(rule))
 
-// What lies above a rule's highest level is empty, and is never chosen.
-#define COMPILE(rule, highest)                                                                   \
-    LOOP(general_body_##rule, true, GENERAL_BODY(rule))                                          \
-    LOOP(general_edges_##rule, true, GENERAL_EDGES(rule))                                        \
-    LOOP(quick_body_##rule, highest >= QS_QUICK, QUICK_BODY(rule))                               \
-    LOOP(quick_edges_##rule, highest >= QS_QUICK, QUICK_EDGES(rule))                             \
-    LOOP(immediate_body_##rule, highest >= QS_IMMEDIATE, IMMEDIATE_BODY(rule))                   \
-    static void general_##rule(const qs_stage *stage, const qs_block *block) {                   \
-        run_in_turns(general_body_##rule, general_edges_##rule, stage, block);                   \
-    }                                                                                            \
-    static void quick_##rule(const qs_stage *stage, const qs_block *block) {                     \
-        run_in_turns(quick_body_##rule, quick_edges_##rule, stage, block);                       \
-    }                                                                                            \
-    static void immediate_##rule(const qs_stage *stage, const qs_block *block) {                 \
-        loop *body = block->layout == QS_PER_TENSOR ? immediate_body_##rule : quick_body_##rule; \
-        run_in_turns(body, quick_edges_##rule, stage, block);                                    \
-    }
+// Passes over a row of a KERNELS table.
 #define NOTHING(rule)
-KERNELS(COMPILE, NOTHING, NOTHING)
-
-QS_INLINE qs_kernel at_level(const qs_stage *stage, qs_rule rule, qs_level highest, loop *general, loop *quick,
-                             loop *immediate) {
-    const qs_level level = (qs_level)min(stage->level, highest);
-    loop *const kernels[] = {[QS_GENERAL] = general, [QS_QUICK] = quick, [QS_IMMEDIATE] = immediate};
-    return (qs_kernel){INSTRUCTIONS, rule, level, kernels[level]};
-}
-
-#define CHOOSE_VECTOR(rule, highest) \
-    case rule: return at_level(stage, rule, highest, general_##rule, quick_##rule, immediate_##rule);
-#define CHOOSE_NEXT(rule) case rule:
-#define CHOOSE_SCALAR(rule) \
-    case rule: return qs_portable_kernel(stage);
-
-QS_INLINE qs_kernel choose_kernel(const qs_stage *stage) {
-    switch (stage->rule) { KERNELS(CHOOSE_VECTOR, CHOOSE_NEXT, CHOOSE_SCALAR) }
-    __builtin_unreachable();
-}

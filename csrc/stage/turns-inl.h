@@ -1,29 +1,9 @@
-// From the loops of row-inl.h to a kernel: a body and its edges, each compiled for some forms, and run in turns.
+// A kernel is two loops, a body and its edges, which run in turns.
 #pragma once
 
 #include "stage/row-inl.h"
 
 typedef void loop(const qs_stage *stage, const qs_block *block);
-
-#define LOOP(name, wanted, forms)                                         \
-    QS_NOINLINE void name(const qs_stage *stage, const qs_block *block) { \
-        if (wanted) {                                                     \
-            forms                                                         \
-        }                                                                 \
-    }
-
-// A BY_ step turns a run-time value into a constant of the form.
-// They are macros, so that the compiler drops the forms that a kernel lacks before it inlines their loops. As inline
-// functions they take it three times as long.
-
-#define RUN(loops, ...) loops((qs_form){__VA_ARGS__}, *stage, *block)
-
-#define BY_LAYOUT(loops, ...)                                                    \
-    switch (block->layout) {                                                     \
-    case QS_PER_TENSOR: RUN(loops, __VA_ARGS__, .layout = QS_PER_TENSOR); break; \
-    case QS_PER_COLUMN: RUN(loops, __VA_ARGS__, .layout = QS_PER_COLUMN); break; \
-    case QS_PER_ROW: RUN(loops, __VA_ARGS__, .layout = QS_PER_ROW); break;       \
-    }
 
 // Runs the body and the edges in turns, so that the edges of narrow rows are still in the cache.
 QS_NOINLINE void run_in_turns(loop *body, loop *edges, const qs_stage *stage, const qs_block *block) {

@@ -1,4 +1,4 @@
-// The stage kernels that AVX2 compiles: each rule at every level up to the one given.
+// Chooses among the stage kernels of AVX2.
 #include "base/target.h"
 
 #ifdef QS_X86_64
@@ -6,29 +6,9 @@
 
 QS_TARGET_BEGIN("avx2,fma")
 
-#include "lanes.h"
+#include "kernels.h"
 
-#define INSTRUCTIONS "avx2"
-// clang-format off
-#define KERNELS(VECTOR, AS_NEXT, SCALAR) \
-    VECTOR(QS_FLOOR,      QS_QUICK)     \
-    VECTOR(QS_AWAY,       QS_GENERAL)   \
-    VECTOR(QS_DOUBLE,     QS_QUICK)     \
-    VECTOR(QS_DOUBLE_UP,  QS_QUICK)     \
-    AS_NEXT(QS_SCALE16)                 \
-    VECTOR(QS_SINGLE,     QS_QUICK)     \
-    VECTOR(QS_FLOOR_UP,   QS_GENERAL)   \
-    VECTOR(QS_RNDNU16,    QS_GENERAL)   \
-    VECTOR(QS_F32,        QS_QUICK)     \
-    VECTOR(QS_F32_ZP,     QS_GENERAL)   \
-    VECTOR(QS_F32_OFFSET, QS_GENERAL)   \
-    VECTOR(QS_F64,        QS_GENERAL)   \
-    VECTOR(QS_F64_ZP,     QS_GENERAL)   \
-    VECTOR(QS_F64_AWAY,   QS_GENERAL)   \
-    VECTOR(QS_DEQUANTIZE, QS_GENERAL)
-// clang-format on
-
-#include "stage/forms-inl.h"
+#include "stage/choose-inl.h"
 
 qs_kernel qs_avx2_kernel(const qs_stage *stage) { return choose_kernel(stage); }
 

@@ -7,6 +7,7 @@
 QS_TARGET_BEGIN("avx512f,avx512bw")
 
 #include "lanes.h"
+#include "stage/forms-inl.h"
 #include "stage/turns-inl.h"
 
 // Goes down the block in strips of `across` vectors, from column x on. Returns the first column that is left.
@@ -64,6 +65,7 @@ QS_INLINE void requantize_any_body(qs_form form, qs_stage stage, qs_block block)
 // clang-format on
 
 #define COMPILE(rule, level, dtype)                                                    \
+    static loop body_##rule##level, edges_##rule##level;                               \
     LOOP(body_##rule##level, true, BY_LAYOUT(requantize_any_body, rule, level, dtype)) \
     LOOP(edges_##rule##level, true, BY_LAYOUT(requantize_edges, rule, level, dtype))   \
     static void run_##rule##level(const qs_stage *stage, const qs_block *block) {      \
