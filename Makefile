@@ -12,6 +12,8 @@ ARM := build/arm
 ARM_PY := scripts/arm-python
 CROSS := aarch64-linux-gnu
 ARM_LIBS := $(abspath $(ARM)/peers/usr/lib/$(CROSS))
+# Every build made here has these warnings. With a compiler that finds new ones, `make STRICT=` builds all the same.
+export STRICT := -Wall -Wextra -Wshadow -Wvla -Werror
 
 .PHONY: demo environment arm arm-tools arm-cxx test test-native test-arm test-arm-neon test-arm-others test-slow lint format clean
 .DELETE_ON_ERROR:
@@ -31,7 +33,7 @@ $(VENV)/ready:
 	@touch $@
 
 $(NATIVE): $(VENV)/ready $(C_SOURCES) pyproject.toml
-	$(PIP) --no-build-isolation --editable .
+	scripts/cached $(PIP) --no-build-isolation --editable .
 	@touch $@
 
 # qstage is installed by now, so pip fetches only what the extra adds.

@@ -9,7 +9,7 @@ prove: $(PROOF_NEEDS)
 	$(PY) proofs/prove.py
 
 prove-mutants: $(PROOF_NEEDS)
-	$(PY) proofs/mutants.py
+	STRICT= $(PY) proofs/mutants.py
 
 sweep: $(NATIVE)
 	$(PY) proofs/sweep.py $(SWEEP)

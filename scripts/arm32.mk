@@ -18,7 +18,7 @@ $(ARM32)/site/ready: | $(VENV)/ready
 
 # With the defaults of Raspberry Pi OS's compiler, which are lower than Debian's.
 $(ARM32)/package/ready: $(ARM32)/root/ready $(VENV)/ready $(C_SOURCES) | arm32-tools
-	CFLAGS='$(STRICT) -marm -march=armv6+fp' scripts/build-wheel --arm32 $(@D)
+	CFLAGS='-marm -march=armv6+fp' scripts/build-wheel --arm32 $(@D)
 	@touch $@
 
 arm32: $(ARM32)/site/ready $(ARM32)/package/ready

@@ -1,10 +1,9 @@
-# Other builds of the package: strict, sanitized, and for release.
+# Other builds of the package: with other compilers, sanitized, and for release.
 
 .PHONY: warnings compilers sanitize sanitize-native sanitize-arm dist test-dist test-oldest
 
 KERNEL_TESTS := tests/stage/test_recorded.py tests/stage/test_forms.py tests/stage/test_wide.py tests/stage/test_stage_kernels.py tests/stage/test_layouts.py tests/layers/test_matmul.py tests/layers/test_conv.py \
 	tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py
-STRICT := -Wall -Wextra -Wshadow -Wvla -Werror
 CLANG ?= clang-19
 
 # $(call test_build,FOLDER,TESTS) and $(call test_arm_build,FOLDER,TESTS) test the build in that folder.
@@ -12,16 +11,17 @@ test_build = PYTHONPATH=$(abspath $(1)) QSTAGE_BUILD=$(abspath $(1)) $(PY) -m py
 test_arm_build = export QSTAGE_BUILD=$(abspath $(1)) QSTAGE_EXPECT=neon-i8mm && \
 	$(call on_cpu,neoverse-v2) $(ARM_PYTEST) tests/stage/test_backends.py $(2)
 
-warnings: $(VENV)/ready
-	CFLAGS='$(STRICT)' scripts/build-wheel build/strict
+# The main build has the STRICT flags.
+warnings: $(NATIVE)
 
+# CFLAGS replaces Python's own flags, which are meant for gcc.
 compilers: $(call extras,test) arm
 	@scripts/need $(CLANG):$(CLANG)
-	CC=$(CLANG) CFLAGS='$(STRICT)' scripts/build-wheel build/clang
+	CC=$(CLANG) CFLAGS=-O3 scripts/build-wheel build/clang
 	$(call test_build,build/clang,$(KERNEL_TESTS))
-	CC='$(CLANG) --target=$(CROSS)' CFLAGS='$(STRICT)' scripts/build-wheel --arm $(ARM)/clang
+	CC='$(CLANG) --target=$(CROSS)' CFLAGS=-O3 scripts/build-wheel --arm $(ARM)/clang
 	$(call test_arm_build,$(ARM)/clang,$(KERNEL_TESTS) -k 'not portable and not odd_shapes and not threads')
-	CFLAGS='$(STRICT) -mcpu=neoverse-n1' scripts/build-wheel --arm $(ARM)/n1
+	CFLAGS='-mcpu=neoverse-n1' scripts/build-wheel --arm $(ARM)/n1
 	$(call test_arm_build,$(ARM)/n1,$(KERNEL_TESTS) -k 'known or test_kernels or best')
 
 # CPython never frees all that it holds, so leaks are left to tests/stage/test_stress.py.
@@ -32,11 +32,11 @@ sanitize: sanitize-native sanitize-arm
 
 # With --capture=sys, a report reaches the terminal before the process dies.
 sanitize-native: $(call extras,test)
-	CC=gcc CFLAGS='$(SANITIZE)' scripts/build-wheel build/sanitized
+	CC=gcc STRICT= CFLAGS='$(SANITIZE)' scripts/build-wheel build/sanitized
 	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) $(call test_build,build/sanitized,--capture=sys $(KERNEL_TESTS))
 
 sanitize-arm: arm
-	CFLAGS='$(SANITIZE)' scripts/build-wheel --arm $(ARM)/sanitized
+	STRICT= CFLAGS='$(SANITIZE)' scripts/build-wheel --arm $(ARM)/sanitized
 	export QEMU_SET_ENV=LD_PRELOAD=$$($(CROSS)-gcc -print-file-name=libasan.so):$$($(CROSS)-gcc -print-file-name=libubsan.so) && \
 		$(call test_arm_build,$(ARM)/sanitized,--capture=sys $(KERNEL_TESTS) -k 'not portable and not odd_shapes and not threads')
 
