@@ -66,8 +66,10 @@ def test_eight_threads_share_a_stage_and_a_layer(rng):
             same(results[1], wanted[1])
 
 
+@pytest.mark.host  # qemu 7.2 itself can abort when a forked child starts a thread
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_can_use_threads(rng):
+def test_a_forked_child_can_use_threads(rng, monkeypatch):
+    monkeypatch.setattr(_threads, "usable_cpus", lambda: 2)
     acc = noise(rng, 2**20, 9)
     expected, pool = qstage.requantize(acc, QUARTER, threads=2), _threads._pool
     if (child := os.fork()) == 0:
@@ -111,14 +113,25 @@ def ctrl_c():
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("job", [slow_stage, slow_layer, slow_matmul])
-def test_ctrl_c_ends_a_job_early_and_cleanly(job, threads, ctrl_c):
+def test_ctrl_c_ends_a_job_early_and_cleanly(job, threads, ctrl_c, monkeypatch):
     run, out = job(threads)
+    drain, sent = _threads._drain, threading.Event()
 
-    def interrupt_once_started():  # only possible while the GIL is released
+    def interrupt_once_started():
         while not out[0]:
             time.sleep(0.001)
         ctrl_c()
+        sent.set()
 
+    def drain_after_the_signal(todo):
+        """Hold back the later parts. On a busy machine the job could otherwise end before the signal is sent."""
+        for part in drain(todo):
+            if out[0]:
+                sent.wait(60)
+            yield part
+
+    monkeypatch.setattr(_threads, "usable_cpus", lambda: 2)
+    monkeypatch.setattr(_threads, "_drain", drain_after_the_signal)
     threading.Thread(target=interrupt_once_started, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         run()
