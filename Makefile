@@ -15,7 +15,12 @@ ARM_LIBS := $(abspath $(ARM)/peers/usr/lib/$(CROSS))
 # Every build made here has these warnings. With a compiler that finds new ones, `make STRICT=` builds all the same.
 export STRICT := -Wall -Wextra -Wshadow -Wvla -Werror
 
-.PHONY: demo environment arm arm-tools arm-cxx test test-native test-arm test-arm-neon test-arm-others test-slow lint format clean
+# Without cached bytecode, each start of the emulated Python compiles its standard library, pytest's plugins and the tests.
+unexport PYTHONDONTWRITEBYTECODE
+# Idle BLAS threads spin, and take time from the job on the other core.
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: demo environment downloads arm arm-tools arm-cxx test test-native test-arm test-slow lint format clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(VENV)/extra-%
 
@@ -44,6 +49,9 @@ $(VENV)/extra-%: $(VENV)/ready pyproject.toml | $(NATIVE)
 extras = $(NATIVE) $(addprefix $(VENV)/extra-,$(1))
 
 environment: $(call extras,test models plot recipes lint prove peers torch dist ports)
+
+# What the checks fetch and build outside that environment. It can be made while pip works.
+downloads: $(ARM)/root/ready build/arm32/root/ready $(ARM)/acl_layer $(ARM)/acl_stage build/ports/free-threaded/ready
 
 # ---- aarch64 CPython under qemu ----
 
@@ -78,8 +86,9 @@ arm: arm-tools $(ARM)/site/ready $(ARM)/package/ready
 	@cd src && find qstage -name '*.py' -exec cp -u --parents -t ../$(ARM)/package {} +
 
 # $(call on_cpu,CPU) starts Python there. qemu 7 lacks Neoverse V2, and its SME breaks XNNPACK.
-on_cpu = ARM_LIBC_ROOT="$$(scripts/arm-cpuinfo $(1))" QEMU_CPU=$(subst neoverse-v2,max$(comma)sme=off,$(1)) $(ARM_PY)
-comma := ,
+# qstage uses neither SVE nor pointer authentication, and both are slow to emulate.
+NEOVERSE_V2 := max,sme=off,sve=off,pauth=off
+on_cpu = ARM_LIBC_ROOT="$$(scripts/arm-cpuinfo $(1))" QEMU_CPU=$(subst neoverse-v2,$(NEOVERSE_V2),$(1)) $(ARM_PY)
 
 # ---- Tests ----
 
@@ -87,25 +96,46 @@ ifeq ($(MAKECMDGOALS),test)
 MAKEFLAGS += --jobs=2 --output-sync=line
 endif
 
-test: $(if $(filter x86_64,$(MACHINE)),test-arm) test-native
+# The native tests run while the Arm build is made.
+test: test-native $(if $(filter x86_64,$(MACHINE)),test-arm)
 
 test-native: $(call extras,test models plot recipes)
 	@scripts/need iverilog:iverilog g++:g++
 	$(PY) -m pytest -q
 
-# QSTAGE_EXPECT is the best back end of each CPU. The later CPUs add only matrix kernels.
+# Tests are several times slower under qemu, so only those that reach C or depend on the CPU run there.
+# A new file outside tests/stage and tests/layers runs only natively, until it is listed here.
+ARM_MODEL_TESTS := $(addprefix tests/models/,test_operators.py test_load.py test_model_safety.py) tests/cli/test_cli.py::test_info
+LAYER_TESTS := tests/stage/test_backends.py $(addprefix tests/layers/,test_matmul.py test_conv.py test_16x8.py test_batches.py) \
+	tests/models/test_operators.py
 ARM_PYTEST := -m pytest -q -m 'not slow and not peers and not host'
-LAYER_TESTS := tests/stage/test_backends.py tests/layers/test_matmul.py tests/layers/test_conv.py tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py
-test-arm: test-arm-neon test-arm-others
 
-test-arm-neon: arm
-	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a53) $(ARM_PYTEST) -k 'not portable'
+# The longest job comes first, so that both cores are busy to the end.
+ARM_JOBS := test-arm-stage test-arm-portable test-arm-layers test-arm-i8mm test-arm-dotprod test-arm-a72
+.PHONY: $(ARM_JOBS)
+test-arm: $(ARM_JOBS)
 
-test-arm-others: arm
-	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a53) $(ARM_PYTEST) -k portable
-	export QSTAGE_EXPECT=neon && $(call on_cpu,cortex-a72) $(ARM_PYTEST) $(LAYER_TESTS) tests/stage/test_stage_kernels.py -k 'known or best'
-	export QSTAGE_EXPECT=neon-dotprod && $(call on_cpu,neoverse-n1) $(ARM_PYTEST) $(LAYER_TESTS) -k 'dotprod or best'
-	export QSTAGE_EXPECT=neon-i8mm && $(call on_cpu,neoverse-v2) $(ARM_PYTEST) $(LAYER_TESTS) -k 'i8mm or best'
+# $(call test_on,CPU,BACK_END) runs pytest on a CPU whose best back end must be that one.
+test_on = export QSTAGE_EXPECT=$(2) && $(call on_cpu,$(1)) $(ARM_PYTEST)
+
+test-arm-stage: arm
+	$(call test_on,cortex-a53,neon) tests/stage -k 'not portable'
+
+test-arm-layers: arm
+	$(call test_on,cortex-a53,neon) tests/layers $(ARM_MODEL_TESTS) -k 'not portable'
+
+test-arm-portable: arm
+	$(call test_on,cortex-a53,neon) tests/stage tests/layers $(ARM_MODEL_TESTS) -k portable
+
+# The later CPUs add only matrix kernels.
+test-arm-a72: arm
+	$(call test_on,cortex-a72,neon) $(LAYER_TESTS) tests/stage/test_stage_kernels.py -k 'known or best'
+
+test-arm-dotprod: arm
+	$(call test_on,neoverse-n1,neon-dotprod) $(LAYER_TESTS) -k 'dotprod or best'
+
+test-arm-i8mm: arm
+	$(call test_on,neoverse-v2,neon-i8mm) $(LAYER_TESTS) -k 'i8mm or best'
 
 test-slow: $(call extras,test)
 	$(PY) -m pytest -q -m slow

@@ -1,6 +1,6 @@
 # Other builds of the package: with other compilers, sanitized, and for release.
 
-.PHONY: warnings compilers sanitize sanitize-native sanitize-arm dist test-dist test-oldest
+.PHONY: warnings compilers compilers-clang compilers-clang-arm compilers-n1 sanitize sanitize-native sanitize-arm dist test-dist test-oldest
 
 KERNEL_TESTS := tests/stage/test_recorded.py tests/stage/test_forms.py tests/stage/test_wide.py tests/stage/test_stage_kernels.py tests/stage/test_layouts.py tests/layers/test_matmul.py tests/layers/test_conv.py \
 	tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py
@@ -14,13 +14,20 @@ test_arm_build = export QSTAGE_BUILD=$(abspath $(1)) QSTAGE_EXPECT=neon-i8mm && 
 # The main build has the STRICT flags.
 warnings: $(NATIVE)
 
+compilers: compilers-clang-arm compilers-clang compilers-n1
+
 # CFLAGS replaces Python's own flags, which are meant for gcc.
-compilers: $(call extras,test) arm
+compilers-clang: $(call extras,test)
 	@scripts/need $(CLANG):$(CLANG)
 	CC=$(CLANG) CFLAGS=-O3 scripts/build-wheel build/clang
 	$(call test_build,build/clang,$(KERNEL_TESTS))
+
+compilers-clang-arm: arm
+	@scripts/need $(CLANG):$(CLANG)
 	CC='$(CLANG) --target=$(CROSS)' CFLAGS=-O3 scripts/build-wheel --arm $(ARM)/clang
 	$(call test_arm_build,$(ARM)/clang,$(KERNEL_TESTS) -k 'not portable and not odd_shapes and not threads')
+
+compilers-n1: arm
 	CFLAGS='-mcpu=neoverse-n1' scripts/build-wheel --arm $(ARM)/n1
 	$(call test_arm_build,$(ARM)/n1,$(KERNEL_TESTS) -k 'known or test_kernels or best')
 

@@ -11,6 +11,7 @@ def steps_among(stage, x):
     return x[1:][np.diff(reference.requantize(x, stage).astype(int)) != 0]
 
 
+@pytest.mark.host  # nearly all of its work is the NumPy reference
 @pytest.mark.parametrize("rule", RULES)
 def test_both_sides_of_every_step(rng, rule):
     x = np.arange(-(2**20), 2**20)

@@ -41,6 +41,7 @@ HIGHEST = {
 }  # every other rule has a general kernel on each
 ON_512_BITS = {(rule, "quick") for rule in ("double", "double_up", "single", "f32")} | {("single", "general", "int16")}
 INSTRUCTIONS = {"avx512-vnni": "avx2", "avx512": "avx2", "neon-dotprod": "neon", "neon-i8mm": "neon"}
+# The other back ends add only matrix kernels, and use the stage kernels of one of these.
 STAGE_BACKENDS = [name for name in qstage.backends() if name in HIGHEST]
 
 

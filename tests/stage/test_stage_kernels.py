@@ -22,6 +22,7 @@ from support import (
     same,
     stage_at,
 )  # fmt: skip
+from test_forms import STAGE_BACKENDS
 
 import qstage
 from qstage import reference
@@ -32,7 +33,7 @@ int32s = st.one_of(st.sampled_from(EXTREMES), st.integers(INT32_MIN, INT32_MAX),
 
 def check(acc, stage, bias=None, axis=-1):
     expected = reference.requantize(acc, stage, bias, axis=axis)
-    for backend in qstage.backends():
+    for backend in STAGE_BACKENDS:
         result = qstage.configure(acc, bias, None, stage, axis=axis, backend=backend).run()
         assert result.dtype == stage.dtype
         same(result, expected)
@@ -116,6 +117,7 @@ def test_every_form(rng, rule):
 
 @pytest.mark.parametrize("side", ["start", "end"])
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("backend", STAGE_BACKENDS)
 def test_wide_rows_against_guard_pages(rng, backend, dtype, side):
     fences = [Fence(8192) for _ in range(3)]
     for width in range(34, 131):  # test_forms.py has the narrower ones
