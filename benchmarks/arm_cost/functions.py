@@ -14,18 +14,23 @@ from benchmarks.arm_cost.tracing import Block
 PYTHON = "Python"  # CPython, NumPy and cffi together
 CONTENDERS = re.compile(r"qstage/_native|ai_edge_litert")
 C_LIBRARIES = re.compile(r"/(libc|libm|libstdc\+\+|ld-linux)[-.]")
+END_OF_LINKER_STUB = 0xD61F0220  # `br x17`, by which a call reaches another library
 
 
 def cycles_by_function(blocks: Sequence[Block], run: np.ndarray, cycles: np.ndarray) -> dict[str, float]:
     """Sum the cycles of a run by function. What the C library does, such as memcpy, counts for its caller."""
-    in_c_library = np.array([bool(C_LIBRARIES.search(block.library)) for block in blocks])
-    own_positions = np.where(in_c_library[run], 0, np.arange(len(run)))
+    counts_for_caller = np.array([_counts_for_caller(block) for block in blocks])
+    own_positions = np.where(counts_for_caller[run], 0, np.arange(len(run)))
     owners = run[np.maximum.accumulate(own_positions)]
     cycles_by_block = np.bincount(owners, cycles)
     totals: Counter[str] = Counter()
     for number in np.flatnonzero(cycles_by_block):
         totals[_function_of(blocks[number])] += cycles_by_block[number]
     return dict(totals)
+
+
+def _counts_for_caller(block: Block) -> bool:
+    return bool(C_LIBRARIES.search(block.library)) or block.instructions[-1] == END_OF_LINKER_STUB
 
 
 def _function_of(block: Block) -> str:
