@@ -94,6 +94,7 @@ class _Reader:
         limits.check("the number of its tensors", self.tensor_count, limits.TENSORS)
         limits.check("the number of its operators", self.graph.OperatorsLength(), limits.OPERATORS)
         self.tensors: dict[int, Tensor] = {}
+        self.kinds: dict[int, str] = {}  # by the index of the operator code
 
     def data(self, index: int) -> Array | None:
         """Large models keep it after the flatbuffer."""
@@ -150,12 +151,17 @@ class _Reader:
         table.Init(*((given.Bytes, given.Pos) if present else _EMPTY_TABLE))
         return {field: getattr(table, field)() for field in fields.split()}
 
+    def kind(self, entry: int) -> str:
+        if entry not in self.kinds:
+            _check_index("operator code", entry, self.model.OperatorCodesLength())
+            code = _builtin_code(self.model.OperatorCodes(entry))
+            self.kinds[entry] = self.schema.BUILTIN_OPCODE2NAME.get(code, f"BUILTIN_{code}")
+        return self.kinds[entry]
+
     def node(self, index: int) -> Node:
         with _reading(f"operator {index}"):
             operator = self.graph.Operators(index)
-            entry = _check_index("operator code", operator.OpcodeIndex(), self.model.OperatorCodesLength())
-            code = _builtin_code(self.model.OperatorCodes(entry))
-            kind = self.schema.BUILTIN_OPCODE2NAME.get(code, f"BUILTIN_{code}")
+            kind = self.kind(operator.OpcodeIndex())
         with _reading(f"operator {index} ({kind})"):
             listed = _integers("inputs", operator.InputsAsNumpy(), limits.OPERANDS)
             inputs = tuple(None if each == -1 else self.tensor(each) for each in listed)

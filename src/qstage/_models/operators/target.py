@@ -2,11 +2,13 @@
 
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from ..._base.errors import ValidationError
 from ..._base.values import LIMITS
 from ..._runtimes.scales import activation_clamp
 from ..._runtimes.table import TABLE
-from ..._stage.multipliers import quantize_multiplier
+from ..._stage.multipliers import split_scales
 from ..._stage.stages import FixedPointScale
 from ..graph import Node, NotComputedError, Tensor
 
@@ -35,9 +37,10 @@ class Target(NamedTuple):
 def multiplier_of(scale: float) -> tuple[int, int]:
     """Splits an operator's combined scale into a multiplier and a right shift."""
     try:
-        return quantize_multiplier(scale)
+        multiplier, shift = split_scales("scale", np.array(scale))
     except ValidationError:
         raise NotComputedError(f"its combined scale is {scale:.9g}; it must be under 2^30") from None
+    return int(multiplier), int(shift)
 
 
 def double_stage(scale: float, output: Tensor, clamp: tuple[int, int] | None = None) -> FixedPointScale:
