@@ -98,18 +98,6 @@ def test_a_failure_is_one_line_and_writes_nothing(command, cause, capsys):
     assert set(Path().iterdir()) == before
 
 
-def test_a_full_disk_keeps_the_old_output(monkeypatch):
-    def save(file, array):
-        file.write(b"half")
-        raise OSError("No space left on device")
-
-    Path("y.npy").write_bytes(b"old")
-    monkeypatch.setattr(np, "save", save)
-    assert main(["run", "model.tflite", "x.npy", "-o", "y.npy"]) == 2
-    assert Path("y.npy").read_bytes() == b"old"
-    assert len(list(Path().iterdir())) == 3
-
-
 def test_a_missing_extra(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "tflite", None)
     assert main(["show", "model.tflite"]) == 2

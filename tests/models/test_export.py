@@ -146,7 +146,8 @@ def test_folders(capsys):
 
 @pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left"), 2)])
 @pytest.mark.parametrize(
-    ("folder", "owner", "name"), [("a/b", np, "save"), ("empty", np, "save"), ("empty", Path, "rename")]
+    ("folder", "owner", "name"),
+    [("a/b", formats, "write_npy"), ("empty", formats, "write_npy"), ("empty", Path, "rename")],
 )
 def test_a_failure_leaves_nothing(monkeypatch, error, status, folder, owner, name):
     calls, real = [], getattr(owner, name)

@@ -12,7 +12,7 @@ from .._base.backends import backends
 from .._runtimes.runtime import OPS
 from .._stage.stages import RoundingStage
 from .._version import __version__
-from .options import plot_path, runtime_name
+from .options import plot_path, runtime_name, save_plot
 from .timing import table
 from .workload import STAGE, nanoseconds_per_element, stage_like
 
@@ -69,7 +69,7 @@ def _plot(results: list[dict[str, Any]], path: Path) -> None:
     )
     axes.set_xscale("log" if widths[-1] > 200 else "linear")
     axes.legend()
-    figure.savefig(path)
+    save_plot(figure, path)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from .._base import values
 from .._diagnose.check import Verdict, check
 from .._models.model import Model
 from .._models.reader import blaming
-from .options import add_model_arguments, load_model, progress, read_inputs, user_path
+from .options import add_model_arguments, add_samples_argument, load_model, progress, read_inputs, user_path
 from .timing import table
 
 HELP = "hold each operator of a model to the installed runtime"
@@ -54,6 +54,7 @@ def _report(verdict: Verdict, mismatches: int, like: str) -> Iterator[str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_samples_argument(parser)
     parser.add_argument(
         "--input", action="append", type=user_path, metavar="FILE", help="a tensor file; repeat it for each input"
     )
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
     given, runs = None, _default_runs(model)
     if args.input:
-        arrays, runs = read_inputs(args.input, model)
+        arrays, runs = read_inputs(args.input, model, args.samples)
         given = [[array[each : each + 1] if runs > 1 else array for array in arrays] for each in range(runs)]
     if args.runs is not None:
         runs = values.integer("--runs", args.runs, 1, values.INT32_MAX)

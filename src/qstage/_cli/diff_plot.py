@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from .._base.values import Array
+from .options import save_plot
 
 _MOST_CELLS = 256  # along an axis, so that each is wider than a pixel
 
@@ -42,4 +43,4 @@ def plot_errors(errors: Array, title: str, path: Path) -> None:
             axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     figure.colorbar(image, ax=panels, label="device less qstage: the largest in each cell, and white if none")
     figure.suptitle(title, parse_math=False)
-    figure.savefig(path)
+    save_plot(figure, path)

@@ -4,13 +4,14 @@ import argparse
 
 from .._models.export.folder import export
 from .._models.export.formats import WRITERS
-from .options import add_model_arguments, inert, load_model, progress, read_inputs, user_path
+from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
 
 HELP = "write a model's test vectors"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_samples_argument(parser)
     parser.add_argument("folder", type=user_path, metavar="FOLDER", help="a new folder, or an empty one")
     parser.add_argument(
         "--input", action="append", type=user_path, metavar="FILE", help="a tensor file; give one for each input"
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
-    given = args.input and read_inputs(args.input, model)[0]
+    given = args.input and read_inputs(args.input, model, args.samples)[0]
     with progress() as show:
         manifest = export(model, args.folder, args.format, given, show)
     written = sum(entry["folder"] is not None for entry in manifest["operators"])

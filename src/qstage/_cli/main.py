@@ -1,9 +1,13 @@
 """Chooses the command, and turns its failures into one line and a status."""
 
 import argparse
+import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 from .._base.errors import ValidationError
 from . import bench, check, diff, export, info, run, show
@@ -13,6 +17,29 @@ from .workload import MismatchError
 # Each has HELP, add_arguments(parser), and run(args, parser), which returns the status.
 COMMANDS = {"info": info, "bench": bench, "show": show, "run": run, "check": check, "export": export, "diff": diff}
 INTERRUPTED, READER_GONE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+def _exit_for_signal(number: int, _frame: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+@contextmanager
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that no half-written draft stays behind."""
+    numbers = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():  # Python lets no other thread set a handler
+        numbers = []
+    for number in numbers:
+        signal.signal(number, _exit_for_signal)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _print_warning(message: Warning | str, *_where: object, **_details: object) -> None:
+    print(f"qstage: warning: {inert(str(message))}", file=sys.stderr)
 
 
 def _run(argv: Sequence[str] | None, args: argparse.Namespace) -> int:
@@ -28,9 +55,10 @@ def _run(argv: Sequence[str] | None, args: argparse.Namespace) -> int:
 def _flush() -> None:
     try:
         print(end="", flush=True)
-    except OSError:
+    except OSError as error:
         with suppress(OSError):
             sys.stdout.close()  # or Python would try again at exit, and complain
+        error.filename = "standard output"
         raise
 
 
@@ -38,7 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = argparse.Namespace(failure=1)  # a command may set another status for its failures
     try:
         try:
-            return _run(argv, args)
+            with _cleaning_up_on_signals(), warnings.catch_warnings():
+                warnings.showwarning = _print_warning
+                return _run(argv, args)
         finally:
             _flush()
     except BrokenPipeError:

@@ -6,15 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._base import values
 from .._base.errors import ValidationError
+from .._base.files import replaced_file
 from .._base.values import Array
 from .._models.inputs import check_inputs
 from .._models.model import Model, load
 from .._models.reader import blaming
 from .._models.tensor_files import read_tensor
 from .._runtimes.table import TABLE
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PLOT_TYPES = (".png", ".svg", ".pdf")
 
@@ -47,6 +52,26 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--like", default="litert-ref", metavar="NAME", help="the runtime (default: litert-ref)")
     parser.add_argument("--rounding", metavar="RULE", help="replace the rule of the layers")
     parser.set_defaults(failure=2)
+
+
+def _positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"it is {text!r}; it must be a whole number, 1 or more")
+    return int(text)
+
+
+def add_samples_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--samples",
+        type=_positive_integer,
+        metavar="N",
+        help="the number of samples in each tensor file (default: as many as the file holds)",
+    )
+
+
+def save_plot(figure: "Figure", path: Path) -> None:
+    with replaced_file(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())
 
 
 def load_model(args: argparse.Namespace) -> Model:

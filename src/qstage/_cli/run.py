@@ -3,15 +3,15 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from .._base.errors import ValidationError
+from .._base.files import replaced_file, write_npy
 from .._base.threads import LONGEST_PART
 from .._base.values import Array
 from .._models.model import Model
-from .options import add_model_arguments, inert, load_model, progress, read_inputs, user_path
+from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
 
 HELP = "run a model on tensor files"
 
@@ -39,19 +39,16 @@ def _compute(model: Model, inputs: Sequence[Array], samples: int) -> list[Array]
 
 
 def _save(path: Path, outputs: Sequence[Array]) -> None:
-    """Whole or not at all."""
-    with TemporaryDirectory(dir=path.parent, prefix=".qstage-") as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
-            if path.suffix.lower() == ".npz":
-                np.savez(file, *outputs)
-            else:
-                np.save(file, outputs[0])
-        draft.replace(path)
+    with replaced_file(path) as file:
+        if path.suffix.lower() == ".npz":
+            np.savez(file, *outputs)
+        else:
+            write_npy(file, outputs[0])
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_samples_argument(parser)
     parser.add_argument("inputs", nargs="+", type=user_path, metavar="INPUT", help="a tensor file for each input")
     parser.add_argument("-o", "--output", required=True, type=user_path, metavar="OUT", help="a .npy or .npz file")
 
@@ -61,9 +58,9 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     if model._refusal:
         raise ValidationError(model._refusal)
     _check_destination(args.output, len(model.outputs))
-    inputs, samples = read_inputs(args.inputs, model)
+    inputs, samples = read_inputs(args.inputs, model, args.samples)
     outputs = _compute(model, inputs, samples)
-    _save(args.output.resolve(), outputs)
+    _save(args.output, outputs)
     written = ", ".join(f"{array.dtype} {array.shape}" for array in outputs)
     print(f"{inert(str(args.output))}: {written}, from {samples} sample(s)")
     return 0

@@ -1,13 +1,12 @@
 """Writes an export's folder, whole or not at all."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..._base.errors import ValidationError
+from ..._base.files import filled_folder
 from ..._base.values import Array
 from ..inputs import check_inputs
 from ..model import Model
@@ -15,45 +14,6 @@ from . import manifest
 from .formats import WRITERS, Part
 from .layout import MANIFEST, c_prefix, folder_name, input_names
 from .vectors import each_layer_alone, seeded, whole_run
-
-
-def _check_empty(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise ValidationError(f"{folder}: it is a file; an export needs a new folder, or an empty one")
-    if folder.exists() and (found := next(folder.iterdir(), None)):
-        raise ValidationError(f"{folder}: it holds {found.name}; an export needs a new folder, or an empty one")
-
-
-def _move_into(draft: Path, folder: Path) -> None:
-    """A folder that exists is kept, since it may be a mount, or a shell's working directory."""
-    names = sorted(path.name for path in draft.iterdir())  # the manifest is the last
-    try:
-        for name in names:
-            (draft / name).rename(folder / name)
-    except BaseException:
-        for name in names:
-            if not (draft / name).exists():
-                (folder / name).rename(draft / name)
-        raise
-
-
-@contextmanager
-def _drafted(folder: Path) -> Iterator[Path]:
-    """A hidden folder on the same file system, whose contents become `folder`'s if all goes well."""
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    try:
-        temporary = TemporaryDirectory(dir=nearest, prefix=".qstage-")
-    except OSError as error:
-        raise ValidationError(f"{nearest}: no export can be written there: {error.strerror}") from None
-    with temporary as hidden:
-        draft = Path(hidden, "draft")
-        draft.mkdir()
-        yield draft
-        if nearest == folder:
-            _move_into(draft, folder)
-        else:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            draft.rename(folder)
 
 
 def _inputs(model: Model, given: Sequence[Array] | None) -> tuple[list[Array], int, str]:
@@ -78,10 +38,9 @@ def export(
     show: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Any]:
     """Returns the manifest."""
-    _check_empty(folder)
     inputs, samples, origin = _inputs(model, given)
     write, entries = WRITERS[encoding], []
-    with _drafted(folder.resolve()) as draft:
+    with filled_folder(folder) as draft:
         top = Part(draft, c_prefix(None), dict(zip(input_names(len(inputs)), inputs, strict=True)), {})
         if top.arrays:
             write(top)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._base.files import write_npy
 from ..._base.values import Array
 from .layout import HEADER
 
@@ -32,7 +33,8 @@ def _chunks(array: Array) -> Iterator[Array]:
 
 def _write_npy(part: Part) -> None:
     for name, array in part.arrays.items():
-        np.save(part.folder / f"{name}.npy", np.require(array, requirements="C"))
+        with (part.folder / f"{name}.npy").open("wb") as file:
+            write_npy(file, array)
 
 
 def _write_memh(part: Part) -> None:

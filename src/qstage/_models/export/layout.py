@@ -6,6 +6,8 @@ from ..operator import Operator
 
 FORMAT = 1
 MANIFEST, HEADER = "manifest.json", "vectors.h"
+# The arrays of a layer that do not depend on the model's input.
+PARAMETERS = ("weight", "bias", "multiplier", "right_shift", "scale", "boundary_acc", "boundary_output")
 
 
 def input_names(count: int) -> list[str]:
