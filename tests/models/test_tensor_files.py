@@ -110,3 +110,89 @@ def test_other_types(read):
 def test_a_text_of_many_chunks(read, rng):
     values = draw(rng, (1, 100_000), "int16")
     same(read("x.csv", ",".join(map(str, values[0].tolist())), "int16", values.shape), values)
+
+
+# ---- Files that fit as a batch, but may be something else ----
+
+FRAME = (1, 49, 10)
+
+
+def one_frame(rng, dtype="int8"):
+    return draw(rng, FRAME, dtype)
+
+
+def lines(*columns, form="{},{}"):
+    return "\n".join(form.format(*row) for row in zip(*map(np.ravel, columns), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stored", "samples"),
+    [
+        ("int8", "i2", 2),
+        ("int8", "i4", 4),
+        ("uint8", "i8", 8),
+        ("int16", "i4", 2),
+        ("int8", "f4", 4),
+        ("int8", "f2", 2),
+    ],
+)
+def test_a_sample_of_a_wider_type_is_refused_with_both_readings(read, rng, dtype, stored, samples):
+    content = one_frame(rng, dtype).astype(stored).tobytes()
+    both = f"as {samples} samples of {dtype}, or as 1 sample.s. of {np.dtype(stored)}; pass --samples {samples}"
+    with pytest.raises(ValidationError, match=both):
+        read("x.bin", content, dtype, FRAME)
+    assert read("x.bin", content, dtype, FRAME, samples).tobytes() == content
+
+
+@pytest.mark.parametrize(("dtype", "stored"), [("int8", "f4"), ("int8", "f8"), ("int16", "f4"), ("float32", "f8")])
+@pytest.mark.parametrize("frames", [1, 3])
+def test_real_values_of_a_wider_type_are_refused(read, rng, dtype, stored, frames):
+    with pytest.raises(ValidationError, match=f"or as {frames} sample.s. of {np.dtype(stored)}"):
+        read("x.bin", rng.normal(0, 9, (frames, 490)).astype(stored).tobytes(), dtype, FRAME)
+
+
+@pytest.mark.parametrize("amplitude", [20, 30000])
+@pytest.mark.parametrize(
+    ("name", "form", "byte"), [("x.txt", "{}", "u1"), ("x.txt", "{}", "i1"), ("x.hex", "{:02x}", "u1")]
+)
+def test_the_bytes_of_an_int16_sample_are_refused(read, rng, name, form, byte, amplitude):
+    frame = rng.integers(-amplitude, amplitude, FRAME, np.int16)
+    with pytest.raises(ValidationError, match="as 2 samples of int16, or as 1 sample.s. of int16 written byte by byte"):
+        read(name, lines(frame.view(byte), form=form), "int16", FRAME)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "float32"])
+@pytest.mark.parametrize("samples", [2, 4, 8])
+def test_real_batches_are_read(read, rng, dtype, samples):
+    shape = samples, *FRAME[1:]
+    loud = rng.normal(0, 40, shape) if dtype == "float32" else draw(rng, shape, dtype)
+    silent = [np.full(shape, level) for level in (0, 7, 60, 255 if dtype == "uint8" else -1)]
+    steps = np.broadcast_to(np.arange(60, 60 + samples).reshape(-1, 1, 1), shape)
+    faint = [rng.integers(low, low + 4, shape) for low in (0, 60)]
+    partly_silent = np.concatenate([silent[0][1:], loud[:1]])
+    for batch in (each.astype(dtype) for each in (loud, *silent, steps, *faint, partly_silent)):
+        same(read("x.bin", batch.tobytes(), dtype, FRAME), batch)
+        same(read("x.csv", "\n".join(",".join(map(str, row.ravel())) for row in batch), dtype, FRAME), batch)
+        same(read("x.txt", lines(batch, form="{}"), dtype, FRAME), batch)
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "first", "cause"),
+    [
+        ("x.csv", "{},{}", 100 + 3 * np.arange(490), "an address or a cycle count in column 1 of 2"),
+        ("x.csv", "{1} {0}", 100 + np.arange(490) // 2, "an address or a cycle count in column 2 of 2"),
+        ("x.hex", "{:04x} {:04x}", 0x1000 + 2 * np.arange(490), "an address or a cycle count in column 1 of 2"),
+        ("x.csv", "{},{}", np.arange(490) * 77 % 1000, "2 columns of one sample each"),
+    ],
+)
+def test_columns_that_may_be_no_batch_are_refused(read, rng, name, form, first, cause):
+    text = lines(first, rng.integers(0, 30000, 490), form=form)
+    with pytest.raises(ValidationError, match=f"as 2 samples, line by line .pass --samples 2.*{cause}"):
+        read(name, text, "int16", FRAME)
+    assert read(name, text, "int16", FRAME, 2).shape == (2, 49, 10)
+
+
+@pytest.mark.parametrize("word", ["-77", "+12"])
+def test_a_hexadecimal_word_has_no_sign(read, word):
+    with pytest.raises(ValidationError, match=f"line 1: '{re.escape(word)}' has a sign"):
+        read("x.mem", f"{word}\n01\n02\n03")

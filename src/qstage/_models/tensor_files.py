@@ -11,9 +11,10 @@ import numpy as np
 from .._base.errors import ValidationError
 from .._base.values import Array
 from .graph import Tensor
-from .inputs import check_values
+from .inputs import check_values, how_to_quantize
 from .reader import blaming
 from .tensor_text import TensorText
+from .wider_types import are_bytes_of_values, wider_type
 
 _RAW, _DECIMAL, _HEXADECIMAL = (".bin", ".raw"), (".txt", ".csv"), (".memh", ".hex", ".mem")
 ENDINGS = (".npy", *_RAW, *_DECIMAL, *_HEXADECIMAL)
@@ -34,13 +35,26 @@ def _read_npy(path: Path, tensor: Tensor, any_shape: bool) -> Array:
     return check_values("it", array, tensor).astype(tensor.dtype, order="C")
 
 
-def _read_raw(path: Path, tensor: Tensor) -> Array:
+def _two_readings(tensor: Tensor, values: int, other: str, other_samples: int, advice: str) -> ValidationError:
+    samples = values // tensor.size
+    return ValidationError(
+        f"it can be read as {samples} samples of {tensor.dtype}, or as {other_samples} sample(s) of {other}; "
+        f"pass --samples {samples} for the first, or {advice}"
+    )
+
+
+def _read_raw(path: Path, tensor: Tensor, any_batch: bool) -> Array:
     content = path.read_bytes()
     if content.startswith(np.lib.format.MAGIC_PREFIX):
         raise ValidationError("it is a NumPy file; its name must end in .npy")
     if len(content) % tensor.dtype.itemsize:
         raise ValidationError(f"it has {len(content):,} bytes; {tensor.dtype} {tensor.shape} takes {tensor.nbytes:,}")
-    return np.frombuffer(content, tensor.dtype.newbyteorder("<"))
+    array = np.frombuffer(content, tensor.dtype.newbyteorder("<"))
+    if any_batch and (wider := wider_type(content, tensor)):
+        is_real = wider.kind == "f" and tensor.scale
+        advice = f"quantize it: {how_to_quantize(tensor)}" if is_real else f"convert it to {tensor.dtype}"
+        raise _two_readings(tensor, array.size, wider.name, len(content) // (tensor.size * wider.itemsize), advice)
+    return array
 
 
 def _read_text(path: Path) -> str:
@@ -48,6 +62,10 @@ def _read_text(path: Path) -> str:
     if "\0" in text:
         raise ValidationError("it is UTF-16 or binary; save text as UTF-8, and name raw values .bin")
     return text
+
+
+def c_array_names(path: Path) -> list[str]:
+    return re.findall(r"(\w+)\[\d*\]\s*=", _read_text(path))
 
 
 def _c_array(text: str, name: str) -> str:
@@ -59,9 +77,11 @@ def _c_array(text: str, name: str) -> str:
     return "\n" * text.count("\n", 0, found.start(1)) + body
 
 
-def _read(path: Path, tensor: Tensor, fits: Callable[[int], bool], any_shape: bool, c_array: str | None) -> Array:
+def _read(
+    path: Path, tensor: Tensor, fits: Callable[[int], bool], any_batch: bool, any_shape: bool, c_array: str | None
+) -> Array:
     if c_array:
-        return TensorText(_c_array(_read_text(path), c_array), tensor, fits, hexadecimal=False).values()
+        return TensorText(_c_array(_read_text(path), c_array), tensor, fits, False, any_batch).values()
     ending = path.suffix.lower()
     if ending not in ENDINGS:
         raise ValidationError(f"its name must end in one of {', '.join(ENDINGS)}")
@@ -70,8 +90,13 @@ def _read(path: Path, tensor: Tensor, fits: Callable[[int], bool], any_shape: bo
     if ending == ".npy":
         return _read_npy(path, tensor, any_shape)
     if ending in _RAW:
-        return _read_raw(path, tensor)
-    return TensorText(_read_text(path), tensor, fits, ending in _HEXADECIMAL).values()
+        return _read_raw(path, tensor, any_batch)
+    array = TensorText(_read_text(path), tensor, fits, ending in _HEXADECIMAL, any_batch).values()
+    words = array.view(f"u{array.itemsize}") if ending in _HEXADECIMAL else array
+    if any_batch and array.size and are_bytes_of_values(words, tensor):
+        other = f"{tensor.dtype} written byte by byte"
+        raise _two_readings(tensor, array.size, other, array.size // tensor.nbytes, "write one number for each value")
+    return array
 
 
 def read_tensor(
@@ -87,6 +112,8 @@ def read_tensor(
     With `any_shape` an .npy counts as its flat values. With `c_array` the file is a C header that has this array.
     """
     path, batched = Path(path).expanduser(), tensor.shape[:1] == (1,)
+    if not batched and samples not in (None, 1):
+        raise ValidationError(f"{path}: the tensor has shape {tensor.shape}, so the number of samples must be 1")
     needed = tensor.size * (samples if batched and samples else 1)
     any_batch = batched and samples is None
 
@@ -94,7 +121,7 @@ def read_tensor(
         return count > 0 and count % needed == 0 if any_batch else count == needed
 
     with blaming(str(path)):
-        array = _read(path, tensor, fits, any_shape, c_array)
+        array = _read(path, tensor, fits, any_batch, any_shape, c_array)
         if not fits(array.size):
             must = f"{needed:,}{', or a multiple for a batch' * any_batch}"
             raise ValidationError(

@@ -38,11 +38,19 @@ def _counts_up(numbers: Array) -> bool:
     return numbers.size > 1 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
+def _rises(numbers: Array) -> bool:
+    """Tell whether a column looks like addresses or cycle counts."""
+    steps = np.diff(numbers)
+    return bool((steps >= 0).all() and np.count_nonzero(steps) >= max(3, steps.size // 16))
+
+
 class TensorText:
     """`fits` says whether a number of values is one that the caller could take."""
 
-    def __init__(self, text: str, tensor: Tensor, fits: Callable[[int], bool], hexadecimal: bool) -> None:
-        self.tensor, self.fits, self.hexadecimal = tensor, fits, hexadecimal
+    def __init__(
+        self, text: str, tensor: Tensor, fits: Callable[[int], bool], hexadecimal: bool, any_batch: bool
+    ) -> None:
+        self.tensor, self.fits, self.hexadecimal, self.any_batch = tensor, fits, hexadecimal, any_batch
         self.modulus, self.signed = 256**tensor.dtype.itemsize, tensor.dtype.kind == "i"
         self.convert = self._word if hexadecimal else self._decimal
         self.word_type = np.dtype(f">{'i' if self.signed else 'u'}{tensor.dtype.itemsize}")
@@ -104,6 +112,9 @@ class TensorText:
 
     def _numbers(self) -> Array:
         parts, count, begin = [np.zeros(0)], 0, self.start
+        if self.hexadecimal and (signed := re.compile(r"[-+]\S*").search(self.text, begin)):
+            cause = "has a sign, but a hexadecimal word has none; a file of decimals must be named .txt or .csv"
+            raise self._refusal(signed.start(), f"{signed[0][:40]!r} {cause}")
         for address in (
             re.compile(r"(?<!\S)@([0-9a-fA-F]+)(?!\S)").finditer(self.text, begin) if self.hexadecimal else ()
         ):
@@ -133,15 +144,21 @@ class TensorText:
             if found := sum(self._is_number(token.strip("()")) for token in tokens):
                 cause = "it holds both words and numbers; start a title with #, and give values a line of their own"
                 yield from ((title.start(), numbers.size + more, cause) for more in (found, len(tokens)))
-        if self.hexadecimal or not numbers.size:
+        if not numbers.size:
+            return
+        has_brackets = self.source[: self.start].rstrip().endswith(("[", "{"))  # no table has those
+        if self.hexadecimal:
+            if "@" not in self.text:
+                yield from self._as_columns(numbers)
             return
         cause = "its commas may be decimal commas, or group thousands; write 1.5 and 1000, and part values by spaces"
         if comma := _COMMA_IN_A_CELL.search(self.source, max(self.start - 1, 0)):
             raise self._refusal(comma.end(), cause)
         if commas := self._commas_in_numbers():
             yield self.source.index(",", self.start), numbers.size - commas, cause
-        if not self.source[: self.start].rstrip().endswith(("[", "{")):  # no table has brackets
+        if not has_brackets:
             yield from self._as_a_table(numbers)
+            yield from self._as_columns(numbers)
 
     def _borders(self) -> Array:
         """The number of values before each line that has any, and after the last."""
@@ -165,6 +182,26 @@ class TensorText:
         if astride.any():
             cause = f"a sample of {size} values ends within it, so cells may be missing or extra; {advice}"
             yield self._value(int(begins[astride.argmax()])).start(), numbers.size, cause
+
+    def _as_columns(self, numbers: Array) -> Iterator[tuple[int, int, str]]:
+        """Yield the readings in which the columns of a table are not one stream of values."""
+        size, samples = self.tensor.size, numbers.size // self.tensor.size
+        if not self.any_batch or numbers.size % size or samples == 1:
+            return
+        widths = np.unique(np.diff(self._borders())).tolist()
+        if size > 1 and all(width % size == 0 for width in widths):  # each line is whole samples
+            return
+        as_batch = f"it can be read as {samples} samples, line by line (pass --samples {samples} for that), or"
+        for width in {2, *widths} - {1}:  # pairs may also stand several to a line, or one value to a line
+            for column in 0, width - 1:
+                if numbers.size % width == 0 and _rises(numbers[column::width]):
+                    cause = f"{as_batch} as values with an address or a cycle count in column {column + 1} of {width}"
+                    yield self.start, numbers.size - numbers.size // width, f"{cause} (remove that column)"
+        if size > 1 and widths == [samples] and np.ptp(numbers):
+            cause = (
+                f"{as_batch} as {samples} columns of one sample each (write one sample to a line, or keep one column)"
+            )
+            yield self.start, numbers.size, cause
 
     def _value(self, place: int) -> re.Match[str]:
         return next(islice((token for token in self._tokens(self.start) if token[0][0] != "@"), place, None))
