@@ -11,6 +11,7 @@ from faulty_device import DAMAGES, FAULTS, Kernel
 from support import need, real_model
 
 import qstage
+from qstage._diagnose import operator_faults
 from qstage._diagnose.compare import compare
 
 maker = need("model_maker")
@@ -42,6 +43,12 @@ class InMemory:
 
     def layer_input(self, operator):
         return dict(self.layer_inputs).get(operator.index)
+
+    def accumulators(self, operator):
+        return None
+
+    def set_aside(self, name, operator):
+        pass
 
 
 def draw_input(rng, tensor, samples):
@@ -245,3 +252,42 @@ def test_another_rule_is_found_from_the_last_layer_alone(rng):
     model, x, _ = network_run(rng, {})
     outputs = qstage.Model(maker.small_network(), rounding="floor_up").trace(x)
     assert causes_in(model, x, {2: outputs[2]}) == {2: "rounding"}
+
+
+def test_a_cause_must_give_every_byte_of_a_large_layer(rng):
+    """Guesses are screened on a few rows. The second fault is in one pixel, which those rows miss."""
+    op = maker.random_layer(rng, "CONV_2D", maker.random_tensor(rng, (1, 64, 64, 4)), 16, kernel=(1, 1))
+    model = qstage.Model(maker.build([op]))
+    [operator], x = model.operators, draw_input(rng, op.inputs[0], 1)
+    y = FAULTS["bias", "omitted"](Kernel.of(operator.node, "litert-ref"), rng)(x)
+    assert outcome_of(operator, model, x, y).fault.diagnosis.cause == "bias"
+    for pixel in (0, 1), (37, 5), (63, 62):
+        spoiled = y.copy()
+        spoiled[(0, *pixel, 3)] ^= 64
+        assert outcome_of(operator, model, x, spoiled).fault.diagnosis.cause == "unknown"
+
+
+@pytest.mark.parametrize("activation", [maker.RELU, maker.RELU6, maker.RELU_N1_TO_1])
+@pytest.mark.parametrize("kind", ["ADD", "MUL", "MAX_POOL_2D", "AVERAGE_POOL_2D"])
+def test_a_missing_activation_between_the_layers(rng, kind, activation):
+    def model_with(activation):
+        x = maker.T((1, 6, 6, 8), "int8", 0.1, 3)
+        if "POOL" in kind:
+            op = maker.Op(kind, [x], maker.T((1, 5, 5, 8), "int8", 0.1, 3), maker.window(2, activation=activation))
+        else:
+            other = maker.T((8,), "int8", 0.01, 0, np.arange(8) * 30 - 100)
+            op = maker.Op(kind, [x, other], maker.T(x.shape, "int8", 0.1, 3), {"FusedActivationFunction": activation})
+        return qstage.Model(maker.build([op]))
+
+    model = model_with(activation)
+    x = draw_input(rng, model.inputs[0], 2)
+    assert causes_in(model, x, {0: model_with(maker.NONE)(x)}) == {0: "activation"}
+
+
+def test_later_layers_try_the_rule_that_was_found_first(rng, monkeypatch):
+    model, x, _ = network_run(rng, {})
+    outputs = dict(enumerate(qstage.Model(maker.small_network(), rounding="floor_up").trace(x)))
+    searches, search = [], operator_faults.diagnose
+    monkeypatch.setattr(operator_faults, "diagnose", lambda *arguments: searches.append(1) or search(*arguments))
+    assert list(causes_in(model, x, outputs).values())[:3] == ["rounding"] * 3
+    assert len(searches) == 1

@@ -69,7 +69,12 @@ def test_json(diff, dump):
     dump(FLOORS, kept=[0, 1])
     status, out, _ = diff("--json")
     report = json.loads(out)
-    assert (status, list(report), report["format"], report["first"]) == (1, ["format", "first", "operators"], 1, 1)
+    assert (status, list(report), report["format"], report["first"]) == (
+        1,
+        ["format", "first", "operators", "unused"],
+        1,
+        1,
+    )
     right, wrong, missing = report["operators"][:3]
     assert right == {"index": 0, "kind": "CONV_2D", "mismatches": 0, "max_error": 0, "cause": None, "detail": ""}
     assert (wrong["max_error"], wrong["cause"]) == (1, "truncation")

@@ -11,8 +11,17 @@ from .._diagnose.dump import Dump
 from .._diagnose.operator_faults import flags
 from .._models.model import Model
 from .diff_plot import plot_errors
-from .diff_report import as_json, as_text
-from .options import add_model_arguments, inert, load_model, plot_path, progress, read_inputs, user_path
+from .diff_report import as_json, as_text, what_is_left
+from .options import (
+    add_model_arguments,
+    add_samples_argument,
+    inert,
+    load_model,
+    plot_path,
+    progress,
+    read_inputs,
+    user_path,
+)
 
 HELP = "find the first wrong operator in a device's dump, and the cause"
 
@@ -40,22 +49,31 @@ def _plot(outcomes: Sequence[Outcome], args: argparse.Namespace) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    add_samples_argument(parser)
     parser.add_argument("folder", type=user_path, metavar="FOLDER", help="the dump: an export's layout, or flat")
     parser.add_argument(
         "--input", action="append", type=user_path, metavar="FILE", help="the model's input; repeat it for several"
     )
+    parser.add_argument("--partial", action="store_true", help="pass even if part of the dump cannot be compared")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a report")
     parser.add_argument("--plot", type=plot_path, metavar="FILE", help="draw the errors (needs the plot extra)")
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
-    dump = Dump(args.folder, model, read_inputs(args.input, model)[0] if args.input else None)
+    dump = Dump(
+        args.folder, model, read_inputs(args.input, model, args.samples)[0] if args.input else None, args.samples
+    )
     with progress() as show:
         outcomes = list(compare(model, dump, show))
     _check_some_compared(outcomes)
     _note_other_runtime(dump, model)
-    print(json.dumps(as_json(outcomes), indent=2) if args.json else as_text(outcomes, dump.samples))
+    strays = dump.strays()
+    print(json.dumps(as_json(outcomes, strays), indent=2) if args.json else as_text(outcomes, strays, dump.samples))
     if args.plot:
         _plot(outcomes, args)
-    return int(any(each.fault for each in outcomes))
+    if any(each.fault for each in outcomes):
+        return 1
+    if not args.partial and (left := what_is_left(outcomes, strays)):
+        raise ValidationError(f"nothing differs, but this was not compared: {left}. Pass --partial to accept that")
+    return 0

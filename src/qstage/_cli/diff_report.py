@@ -5,12 +5,15 @@ from typing import Any
 
 from .._diagnose.compare import Fault, Outcome
 from .._diagnose.report import wrap
+from .._diagnose.strays import Stray
 from .._diagnose.worked import runs
 from .options import inert
 
 
 def _sentences(fault: Fault) -> list[str]:
     sentences = fault.diagnosis.sentences()
+    if fault.in_accumulators:
+        sentences.insert(0, "The accumulators differ.")
     if fault.turned:
         sentences.append("It also dumped its channels first (layout): the counts are of its values turned back.")
     if fault.unseen and not fault.diagnosis.findings:
@@ -30,14 +33,16 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def as_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def as_json(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> dict[str, Any]:
     first = next((each.operator.index for each in outcomes if each.fault), None)
-    return {"format": 1, "first": first, "operators": list(map(_entry, outcomes))}
+    unused = [stray.name for stray in strays]
+    return {"format": 1, "first": first, "operators": list(map(_entry, outcomes)), "unused": unused}
 
 
 def _count(outcome: Outcome, samples: int) -> str:
     size = samples * outcome.operator.output.size
-    return f"{outcome.mismatches:,} of {size:,} values differ, by up to {outcome.max_error:g}"
+    things = "accumulators" if outcome.fault and outcome.fault.in_accumulators else "values"
+    return f"{outcome.mismatches:,} of {size:,} {things} differ, by up to {outcome.max_error:g}"
 
 
 def _first(outcome: Outcome, fault: Fault, samples: int) -> list[str]:
@@ -61,13 +66,34 @@ def _not_compared(outcomes: Sequence[Outcome]) -> list[str]:
     return [f"Not compared: {runs(listed, len(listed))} ({reason})." for reason, listed in indices.items()]
 
 
-def as_text(outcomes: Sequence[Outcome], samples: int) -> str:
+def what_is_left(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> str:
+    """Say which of the dump's possible tensors were not compared. The text is empty if all were."""
+    parts = []
+    if skipped := [each.operator.index for each in outcomes if each.skipped]:
+        parts.append(f"the output of operator(s) {runs(skipped)}, which qstage does not compute")
+    if names := [stray.name for stray in strays if stray.could_be_output]:
+        more = f" and {len(names) - 1} more file(s)" if len(names) > 1 else ""
+        parts.append(f"{names[0]}{more}, which could hold an operator's output")
+    return "; ".join(parts)
+
+
+def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int) -> str:
     wrong = [(each, each.fault) for each in outcomes if each.fault]
     compared = sum(each.mismatches is not None for each in outcomes)
-    verdict = f"{len(wrong)} wrong" if wrong else "every byte matches"
+    if wrong:
+        verdict = f"{len(wrong)} wrong"
+    elif what_is_left(outcomes, strays):
+        verdict = "those match, but part of the dump was not compared"
+    else:
+        verdict = "every byte matches"
     lines = [f"Compared {compared} of {len(outcomes)} operators on {samples} sample(s): {verdict}."]
     if wrong:
         lines += ["", *_first(*wrong[0], samples)]
     rest = [f"Also {each.operator}: {_count(each, samples)}: {fault.diagnosis.cause}." for each, fault in wrong[1:]]
     rest += _not_compared(outcomes)
-    return "\n".join(map(inert, [*lines, *[""] * bool(rest), *rest]))
+    for stray in strays:
+        remark = "it could hold an operator's output" if stray.could_be_output else "it does not look like a tensor"
+        rest.append(f"Not used: {stray.name} ({remark}).")
+    if rest:
+        lines += ["", *rest]
+    return "\n".join(map(inert, lines))

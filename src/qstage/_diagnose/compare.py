@@ -11,9 +11,11 @@ from .._base.values import Array
 from .._models.graph import Tensor
 from .._models.model import Model
 from .._models.operator import Operator
+from .._models.operators.layers import input_shape
 from .causes import Diagnosis
+from .evidence import Finding
 from .operator_faults import Case, Faults
-from .worked import where
+from .worked import first_wrong, where
 
 _MOST_TRIES = 9
 
@@ -26,6 +28,8 @@ class Source(Protocol):
     def model_input(self, position: int) -> Array | None: ...
     def output(self, operator: Operator) -> Array | None: ...
     def layer_input(self, operator: Operator) -> Array | None: ...
+    def accumulators(self, operator: Operator) -> Array | None: ...
+    def set_aside(self, name: str, operator: Operator) -> None: ...
 
 
 class Fault(NamedTuple):
@@ -35,6 +39,7 @@ class Fault(NamedTuple):
     unseen: list[int]  # operators before it that the dump lacks, where the fault may lie too
     errors: Array | None  # the device's values less qstage's, kept for the first wrong operator alone
     turned: bool  # the dump has the channels first as well, and all this is of its values in the model's order
+    in_accumulators: bool = False  # the dumped accumulators differ, and no dumped output does
 
 
 class Outcome(NamedTuple):
@@ -43,6 +48,7 @@ class Outcome(NamedTuple):
     max_error: float | None = None
     reason: str = ""
     fault: Fault | None = None
+    skipped: bool = False  # its output is in the dump, but qstage does not compute it
 
 
 class _Known(NamedTuple):
@@ -87,17 +93,17 @@ class _Walk:
         shaped = [array.reshape(self.source.samples, *tensor.shape) for array in arrays]
         self.known[tensor] = _Known(shaped, {tensor: shaped[0]}, [])
 
-    def inputs_of(self, operator: Operator) -> list[_Known] | None:
-        """A bench may have fed a layer the export's input, and not the output of the operator before."""
+    def inputs_of(self, operator: Operator, given: Array | None) -> list[_Known] | None:
+        """A bench may have fed a layer the export's input, `given`, and not the output of the operator before."""
         known = [self.known.get(tensor) for tensor in operator.inputs]
-        if operator.layer and known and (given := self.source.layer_input(operator)) is not None:
-            [tensor], [before] = operator.inputs, known
-            given = given.reshape(self.source.samples, *tensor.shape)
-            dumped = before is not None and not before.unseen
-            others = [] if before is None else before.arrays
-            arrays = [*others, given] if dumped else [given, *others]
-            return [_Known(arrays, {tensor: arrays[0]}, [])]
-        return None if None in known else list(filter(None, known))
+        if given is None:
+            return None if None in known else list(filter(None, known))
+        [tensor], [before] = operator.inputs, known
+        given = given.reshape(self.source.samples, *tensor.shape)
+        dumped = before is not None and not before.unseen
+        others = [] if before is None else before.arrays
+        arrays = [*others, given] if dumped else [given, *others]
+        return [_Known(arrays, {tensor: arrays[0]}, [])]
 
     def recompute(self, operator: Operator, inputs: Sequence[Array]) -> Array:
         return np.atleast_1d(self.model._recompute(operator, inputs, self.source.samples))
@@ -137,29 +143,69 @@ class _Walk:
 
     def step(self, operator: Operator) -> Outcome:
         dumped = self.source.output(operator)
-        known = None if operator.refusal else self.inputs_of(operator)
+        given = self.source.layer_input(operator)
+        known = None if operator.refusal else self.inputs_of(operator, given)
         if known is None:
             if dumped is not None:
                 self.note_dumped(operator.output, dumped)
-            return Outcome(operator, reason=operator.refusal or "its input is not in the dump")
+            skipped = dumped is not None and bool(operator.refusal)
+            return Outcome(operator, reason=operator.refusal or "its input is not in the dump", skipped=skipped)
+        outcome, inputs = self.compare_output(operator, known, dumped)
+        if not outcome.fault and (acc := self.source.accumulators(operator)) is not None:
+            outcome = self.compare_accumulators(operator, inputs[0], acc)
+        if given is not None and not outcome.fault and not self.rests_on(given, outcome, known, inputs):
+            self.source.set_aside("input", operator)
+        return outcome
+
+    @staticmethod
+    def rests_on(given: Array, outcome: Outcome, known: list[_Known], inputs: Sequence[Array]) -> bool:
+        """Tell whether a layer's own input file was used in a comparison, or agrees with the tensor before it."""
+        held = [inputs[0]] if outcome.mismatches is not None else []
+        others = [array for array in known[0].arrays if not np.shares_memory(array, given)]
+        return any(np.array_equal(array.ravel(), given.ravel()) for array in held + others)
+
+    def compare_output(
+        self, operator: Operator, known: list[_Known], dumped: Array | None
+    ) -> tuple[Outcome, Sequence[Array]]:
+        """Return the outcome, and the inputs that it was computed from."""
         origins = {tensor: array for each in known for tensor, array in each.origins.items()}
         unseen = sorted({before for each in known for before in each.unseen}, key=lambda before: before.index)
         if dumped is None:
-            expected = self.recompute(operator, [each.arrays[0] for each in known])
-            shaped = expected.reshape(self.source.samples, *operator.output.shape)
+            inputs: Sequence[Array] = [each.arrays[0] for each in known]
+            shaped = self.recompute(operator, inputs).reshape(self.source.samples, *operator.output.shape)
             self.known[operator.output] = _Known([shaped], origins, [*unseen, operator])
-            return Outcome(operator, reason="its output is not in the dump")
+            return Outcome(operator, reason="its output is not in the dump"), inputs
 
         readings = self.plausible(operator, known, dumped)
-        _, expected, seen, turned = readings[0]
+        inputs, expected, seen, turned = readings[0]
         right = np.array_equal(expected, seen)
-        # If only the dump is wrong, the next operator got the right values. If it is turned, it may have got those.
-        self.note_dumped(operator.output, seen, *[expected] * (not right), *[dumped] * turned)
+        held = [seen]
+        if not right:  # if only the dump is wrong, the next operator got the right values
+            held.append(expected)
+        if turned:  # the next operator may have got the values in the dump's order
+            held.append(dumped)
+        self.note_dumped(operator.output, *held)
         if right and not turned:
+            return Outcome(operator, 0, 0), inputs
+        as_judged = dumped.reshape(expected.shape) if right else seen
+        cases = [Case(operator, each.inputs, each.expected, as_judged, origins, unseen) for each in readings]
+        return self.judge(cases, turned and not right), inputs
+
+    def compare_accumulators(self, operator: Operator, x: Array, dumped: Array) -> Outcome:
+        layer = operator.layer
+        assert layer
+        sums = layer.accumulate(x.reshape(-1, *input_shape(layer, operator.inputs[0])[1:])).astype(dumped.dtype)
+        errors = dumped.reshape(sums.shape).astype(np.float64) - sums
+        if not errors.any():
             return Outcome(operator, 0, 0)
-        seen = dumped.reshape(expected.shape) if right else seen
-        cases = [Case(operator, each.inputs, each.expected, seen, origins, unseen) for each in readings]
-        return self.judge(cases, turned and not right)
+        at, findings = first_wrong(errors != 0), []
+        if layer.bias is not None and (errors == -layer.bias).all():
+            findings.append(Finding("bias", "dumped its accumulators without the bias", "subtract the bias from acc"))
+        worked = [f"At {at}, the accumulator is {sums[at]}, and the device has {dumped.reshape(sums.shape)[at]}."]
+        kept = None if self.found_one else errors
+        fault = Fault(Diagnosis(findings, []), where(errors != 0), worked, [], kept, False, in_accumulators=True)
+        self.found_one = True
+        return Outcome(operator, int(np.count_nonzero(errors)), int(abs(errors).max()), fault=fault)
 
     def judge(self, cases: list[Case], turned: bool) -> Outcome:
         case, diagnosis, worked = self.explain(cases)

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 
 from .._base.errors import ValidationError
 from .._base.values import Array
-from .._models.export.layout import FORMAT, HEADER, MANIFEST, c_prefix, input_names, kind_name
+from .._models.export.layout import FORMAT, HEADER, MANIFEST, PARAMETERS, c_prefix, input_names, kind_name
 from .._models.graph import Tensor
 from .._models.inputs import check_inputs
 from .._models.model import Model
 from .._models.operator import Operator
 from .._models.reader import blaming
-from .._models.tensor_files import ENDINGS, read_tensor
+from .._models.tensor_files import ENDINGS, c_array_names, read_tensor
+from .strays import Stray, could_hold, visible_files
 
 _MODEL_INPUT = re.compile(r"input[ _-]?(\d*)")
 _NO_INDEX = r"(?:conv|pool)_?2d|(?:int|float)(?:8|16|32|64)"  # words whose digits count no operator
+_OF_A_FOLDER = ("input", "acc", "output")  # the tensors in an operator's folder
 
 
 class _File(NamedTuple):
@@ -44,18 +46,20 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     return dict(manifest)
 
 
-def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-
-
 def _holds_values(path: Path) -> bool:
-    return (path.suffix.lower() in ENDINGS or path.name.lower() == HEADER) and not path.is_dir()
+    return path.suffix.lower() in ENDINGS or path.name.lower() == HEADER
 
 
 class Dump:
     """`inputs` are arrays that stand for the folder's own. `like` and `rounding` are the manifest's, or None."""
 
-    def __init__(self, folder: str | os.PathLike[str], model: Model, inputs: Sequence[Array] | None = None) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        model: Model,
+        inputs: Sequence[Array] | None = None,
+        samples: int | None = None,
+    ) -> None:
         self.folder, self._model = Path(folder).expanduser(), model
         if not self.folder.is_dir():
             raise ValidationError(f"{self.folder}: it is no folder; a dump is a folder of tensor files")
@@ -65,17 +69,19 @@ class Dump:
         kinds = sorted({kind_name(operator) for operator in model.operators}, key=len, reverse=True)
         self._no_index = re.compile("|".join([*kinds, _NO_INDEX]))
         self._files: dict[tuple[str, Operator | None], _File] = {}  # by the name that an export gives it
-        for path in _visible(self.folder):
-            if path.is_dir():
-                self._note_folder(path)
-            elif _holds_values(path):
+        self._paths = list(visible_files(self.folder))
+        self._used = {self.folder / MANIFEST} if manifest else set()
+        for path in filter(_holds_values, self._paths):
+            if path.parent == self.folder:
                 self._note_file(path)
-        if not any(name == "output" for name, _ in self._files):
+            elif path.parent.parent == self.folder:
+                self._note_file_in_folder(path)
+        if not any(name in ("output", "acc") for name, _ in self._files):
             raise ValidationError(
                 f"{self.folder}: it holds no operator's output; name each as 3.bin or 003_conv_2d/output.bin, "
                 f"with the operator's index and one of {', '.join(ENDINGS)}"
             )
-        self.samples, self._inputs = 0, list[Array | None]()
+        self.samples, self._inputs = samples or 0, list[Array | None]()
         self._take_inputs(inputs)
 
     # ---- Which file is what ----
@@ -97,15 +103,13 @@ class Dump:
             )
         return self._model.operators[index]
 
-    def _note_folder(self, folder: Path) -> None:
-        if not re.search(r"\d", folder.name):
-            return
-        for path in filter(_holds_values, _visible(folder)):
-            stem = path.stem.lower()
-            names = ["input", "output"] if path.name.lower() == HEADER else {stem} & {"input", "output"}
-            if names and (operator := self._operator_in(folder.name, folder)):
-                for name in names:
-                    self._note(name, operator, path)
+    def _note_file_in_folder(self, path: Path) -> None:
+        is_header, stem = path.name.lower() == HEADER, path.stem.lower()
+        if stem in PARAMETERS:
+            self._used.add(path)
+        elif (is_header or stem in _OF_A_FOLDER) and (operator := self._operator_in(path.parent.name, path.parent)):
+            for name in _OF_A_FOLDER if is_header else [stem]:
+                self._note(name, operator, path)
 
     def _note_file(self, path: Path) -> None:
         names = input_names(len(self._model.inputs))
@@ -127,6 +131,9 @@ class Dump:
         file = self._files.get((name, operator))
         if file is None or tensor.dtype.kind not in "iuf" or not tensor.size:
             return None
+        if name == "acc" and file.c_array and file.c_array not in c_array_names(file.path):
+            return None
+        self._used.add(file.path)
         batches = all(each.shape[:1] == (1,) for each in self._model.inputs)
         if batches and tensor.shape[:1] != (1,):
             tensor = replace(tensor, shape=(1, *tensor.shape))
@@ -142,6 +149,7 @@ class Dump:
             self._inputs += [self._read(name, None, tensor) for name, tensor in named]
         else:
             arrays, self.samples = check_inputs(given, tensors)
+            self._used.update(file.path for (_, operator), file in self._files.items() if operator is None)
             self._inputs += [array.astype(each.dtype, copy=False) for array, each in zip(arrays, tensors, strict=True)]
         for operator in self._model.operators:
             if not self.samples:
@@ -156,3 +164,25 @@ class Dump:
 
     def layer_input(self, operator: Operator) -> Array | None:
         return self._read("input", operator, operator.inputs[0]) if operator.layer and operator.inputs else None
+
+    def accumulators(self, operator: Operator) -> Array | None:
+        if not operator.layer or not operator.layer.stage:
+            return None
+        return self._read("acc", operator, Tensor("", operator.output.shape, operator.layer.stage.acc_dtype.name))
+
+    # ---- What was not used ----
+
+    def set_aside(self, name: str, operator: Operator) -> None:
+        """Note that a file was read, but that the comparison did not rest on it."""
+        self._used.discard(self._files[name, operator].path)
+
+    def strays(self) -> list[Stray]:
+        """List the files that the comparison has not used so far."""
+        sizes = [tensor.size for operator in self._model.operators for tensor in operator.node.outputs]
+        counts = {size * samples for size in (*sizes, sum(sizes)) for samples in (1, self.samples)} - {0}
+        named = {file.path for file in self._files.values()}
+        return [
+            Stray(path.relative_to(self.folder).as_posix(), path in named or could_hold(path, counts))
+            for path in self._paths
+            if path not in self._used
+        ]

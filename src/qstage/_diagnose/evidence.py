@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     what: str  # it continues "The device"
     how: str  # what to pass or to change, to get its bytes
     chance: float = 0  # that damage at random would look like this, where a number was fitted to the bytes
+    runtime: tuple[str, str | None] | None = None  # for `rounding`: the device's `like` and rule
 
 
 class Guess(NamedTuple):

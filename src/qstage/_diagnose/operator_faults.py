@@ -20,7 +20,7 @@ from .._runtimes.table import TABLE
 from .causes import Diagnosis, by_position, diagnose, diagnosis_of
 from .evidence import Evidence, Finding, ScaleStage
 from .layer_faults import Layer, layer_faults
-from .other_rules import RULES, other_rules
+from .other_rules import RULES, Pair, other_rules
 from .worked import first_wrong, worked_element
 
 _RUN_WHOLE = ("tflite-micro", "litert-ref")
@@ -42,6 +42,7 @@ def flags(like: str, rounding: str | None) -> str:
 class Faults:
     def __init__(self, model: Model, samples: int) -> None:
         self.model, self.samples = model, samples
+        self.found_runtimes: list[Pair] = []  # those that explained earlier layers, the latest first
 
     @cached_property
     def other_models(self) -> list[Model]:
@@ -94,12 +95,23 @@ class Faults:
         except NotComputedError as reason:
             raise ValidationError(str(reason)) from None
 
+    def advice(self, like: str, rounding: str | None) -> str:
+        """Give the flags for this runtime. One that computes only the layers leaves the rest of a dump unchecked."""
+        is_partial = like.partition("@")[0] not in _RUN_WHOLE and not all(each.layer for each in self.model.operators)
+        return f"{flags(like, rounding)} --partial" if is_partial else flags(like, rounding)
+
     def explain_layer(self, layer: Layer, case: Case) -> tuple[Diagnosis, list[str]]:
         x = case.inputs[0].reshape(-1, *input_shape(layer, case.operator.inputs[0])[1:])
         stage = cast("ScaleStage", layer.stage)
         evidence = Evidence(layer.accumulate(x).astype(stage.acc_dtype, copy=False), case.seen, stage, layer.bias)
-        rules = other_rules(partial(self.stage_under, case.operator), self.model._target.like, flags)
-        return diagnose(evidence, rules, layer_faults(layer, x, case.seen)), worked_element(evidence)
+        rules = partial(other_rules, partial(self.stage_under, case.operator), self.model._target.like, self.advice)
+        # A device rounds all its layers alike, and the full search takes a hundred times as long.
+        for finding, rule in rules(self.found_runtimes):
+            if evidence.bears_out(rule):
+                return Diagnosis([finding], []), worked_element(evidence)
+        diagnosis = diagnose(evidence, rules(), layer_faults(layer, x, case.seen))
+        self.found_runtimes[:0] = [finding.runtime for finding in diagnosis.findings if finding.runtime]
+        return diagnosis, worked_element(evidence)
 
     def explain(self, case: Case) -> tuple[Diagnosis, list[str]]:
         """With the lines of one wrong element."""

@@ -11,6 +11,8 @@ from .evidence import Finding, Guess, ScaleStage, as_rule
 
 RULES = FixedPointScale._roundings + FloatScale._roundings
 Build = Callable[[str, str | None], ScaleStage]  # from a name, and a rule in place of its own
+Spell = Callable[[str, str | None], str]  # how a user passes those two
+Pair = tuple[str, str | None]
 
 
 def _if_possible(build: Build, name: str, rule: str | None) -> ScaleStage | None:
@@ -23,20 +25,26 @@ def _if_possible(build: Build, name: str, rule: str | None) -> ScaleStage | None
             return None
 
 
-def other_rules(build: Build, like: str, spell: Callable[[str, str | None], str]) -> Iterator[Guess]:
-    """Other names, then other rules, then both. `spell` says how a user passes such a pair."""
-    # One name stands for all that combine the scales as it does.
-    combiners = {runtime.combine: name for name, runtime in reversed(TABLE.items())}.values()
-    pairs: Iterable[tuple[str, str | None]] = chain(product(TABLE, [None]), product([like, *combiners], RULES))
+def rule_guess(stage: ScaleStage, name: str, rule: str | None, like: str, spell: Spell) -> Guess:
+    """Guess that the device computes as runtime `name` does, with `rule` if given, and not as `like` does."""
+    if rule is None:
+        what = f"rounds as {name} does, by the rule {stage.rounding}"
+    elif name == like:
+        what = f"uses the rule {rule}"
+    else:
+        what = f"uses the rule {rule}, with the scales combined as {name} does"
+    return Guess(Finding("rounding", what, spell(name, rule), runtime=(name, rule)), as_rule(stage))
+
+
+def other_rules(build: Build, like: str, spell: Spell, pairs: Iterable[Pair] | None = None) -> Iterator[Guess]:
+    """Guess at these pairs. By default they are the other runtimes, then the other rules, then both."""
+    if pairs is None:
+        # One name stands for all that combine the scales as it does.
+        combiners = {runtime.combine: name for name, runtime in reversed(TABLE.items())}.values()
+        pairs = chain(product(TABLE, [None]), product([like, *combiners], RULES))
     tried: set[ScaleStage] = set()
     for name, rule in pairs:
         stage = _if_possible(build, name, rule)
         if stage is not None and stage not in tried:
             tried.add(stage)
-            scales = "" if rule is None or name == like else f", with the scales combined as {name} does"
-            what = (
-                f"rounds as {name} does, by the rule {stage.rounding}"
-                if rule is None
-                else f"uses the rule {rule}{scales}"
-            )
-            yield Guess(Finding("rounding", what, spell(name, rule)), as_rule(stage))
+            yield rule_guess(stage, name, rule, like, spell)

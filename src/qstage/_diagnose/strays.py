@@ -1,0 +1,70 @@
+"""The files of a dump that `diff` did not use, and whether each could hold an operator's output."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+_WIDTHS = (1, 2, 4, 8)  # in bytes, of the types that a device may have dumped
+_ARCHIVES = (".npz", ".zip", ".gz", ".xz", ".tar")
+_TOKEN = re.compile(rb"[^\s,;=\[\]{}()\"|]+")
+_NUMBER = re.compile(rb"(?i)[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?f?|(?:0x|\d+'h)[0-9a-f]+|[0-9a-f]{2}|(?=.*\d)[0-9a-f]+)")
+
+
+class Stray(NamedTuple):
+    name: str  # the path within the dump
+    could_be_output: bool
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """Yield every file below the folder that is not hidden. A folder that cannot be listed is an error."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if os.path.realpath(parent) in visited:  # a link back up
+            folders.clear()
+            continue
+        visited.add(os.path.realpath(parent))
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith((".", "~$")))
+
+
+def _text_could_hold(content: bytes, counts: Collection[int]) -> bool:
+    """Count the numbers on lines that are mostly numbers. Prose has no such lines."""
+    numbers = digits = lines = 0
+    has_labels = False
+    for line in content.splitlines():
+        tokens = _TOKEN.findall(line)
+        found = [token for token in tokens if _NUMBER.fullmatch(token)]
+        if found and 2 * len(found) >= len(tokens):
+            numbers += len(found)
+            digits += sum(map(len, found))
+            lines += 1
+            has_labels |= len(found) < len(tokens)
+        elif numbers and tokens:
+            has_labels = True
+    if has_labels:  # a log may hold any number of tensors, so its count is only an upper bound
+        return max(numbers, digits // 2) >= min(counts)
+    return any(count * width in (numbers, numbers - lines, digits // 2) for count in counts for width in _WIDTHS)
+
+
+def could_hold(path: Path, counts: Collection[int]) -> bool:
+    """Tell whether a file has the size of, or the text for, one of these numbers of values."""
+    if not path.is_file() or path.suffix.lower() in _ARCHIVES:  # what cannot be looked into may be anything
+        return True
+    content = path.read_bytes()
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        content = content[content.find(b"\n") + 1 :]
+    elif content.startswith((b"\xff\xfe", b"\xfe\xff")) and _text_could_hold(content[2:].replace(b"\0", b""), counts):
+        return True
+    elif content.decode("utf-8-sig", "surrogateescape").translate(dict.fromkeys(b"\t\r\n\x1b")).isprintable():
+        is_one_value = len(set(content)) == 1  # a buffer that is full of one printable byte is not prose
+        if not is_one_value:
+            return _text_could_hold(content, counts)
+    return any(len(content) == count * width for count in counts for width in _WIDTHS)
