@@ -130,9 +130,9 @@ typedef struct {
     // Set by qs_plan_packing
     bool depthwise;
     int depth;
-    ptrdiff_t fold;        // a few depthwise channels repeat this often, so that pixels side by side fill the lanes
-    ptrdiff_t taps_across; // per kernel row: 1 where its cells are adjacent in memory
-    ptrdiff_t run;         // input values per tap, rounded up to the depth
+    ptrdiff_t joined_pixels; // a depthwise layer with few channels takes this many pixels at once, to fill its panels
+    ptrdiff_t taps_across;   // the taps in one kernel row: 1 if the row's input values are adjacent in memory
+    ptrdiff_t run;           // the input values in one tap, rounded up to the depth
     ptrdiff_t panel_bytes, group_panels, panel_count;
 
     // Set by qs_place_packing and qs_pack
@@ -169,7 +169,7 @@ typedef struct {
 // A convolution, bound to one shape and layout. A matrix product is a 1x1 convolution of one row of pixels.
 typedef struct {
     qs_packed weights;
-    const qs_stage *stage; // NULL to write the sums. It has the channels of folded weights too
+    const qs_stage *stage; // NULL to write the sums. Its channels repeat for each of the weights' joined pixels
     bool wide;             // the sums are exact in int64, and do not wrap in int32
     qs_dtype input_dtype;
     int32_t zero_point;
@@ -182,7 +182,7 @@ typedef struct {
     // Set by qs_plan_layer. int16 input that a kernel cannot take whole goes as two planes: its low and its high bytes.
     int planes;
     qs_conversion conversion; // of the first plane
-    ptrdiff_t fold;           // the weights' fold where the layout allows it, else 1
+    ptrdiff_t joined_pixels;  // that of the weights if the layout allows it, else 1
     // An item is one patch of output pixels by one slab of columns.
     ptrdiff_t patch_rows, patch_columns, slab_columns, items;
     int64_t scratch_bytes; // likewise

@@ -1,32 +1,29 @@
 // Cuts a convolution or a matrix product into items, and runs each: one patch of the input by one slab of weights.
-#include "layer/driver.h"
-
 #include <stdlib.h>
 
-#include "layer/blocks.h"
-#include "layer/input.h"
+#include "layer/layer.h"
 
 enum {
-    PATCH_BYTES = 32768,  // a patch aims at this size,
-    FEWEST_PIXELS = 60,   // but a row of it uses each weight this often,
-    MOST_PIXELS = 768,    // and its list of pixels stays short
-    SLAB_BYTES = 1 << 18, // weights in one item, so that threads can share even a single row
-    OVER_READ = 64,       // the most that a kernel reads past a patch
+    PATCH_BYTES = 32768,  // A patch aims at this size.
+    FEWEST_PIXELS = 60,   // It may be larger, so that each weight is used for at least this many pixels.
+    MOST_PIXELS = 768,    // This keeps its list of pixels short.
+    SLAB_BYTES = 1 << 18, // An item has about this many bytes of weights, so that threads can share a single row.
+    OVER_READ = 64,       // A kernel reads at most this many bytes past the end of a patch.
 };
 
 static ptrdiff_t patches_across(const qs_layer *layer) { return ceil_div(layer->x.output, layer->patch_columns); }
 static ptrdiff_t patches_down(const qs_layer *layer) { return ceil_div(layer->y.output, layer->patch_rows); }
-static ptrdiff_t all_columns(const qs_layer *layer) { return columns_of(&layer->weights) * layer->fold; }
+static ptrdiff_t all_columns(const qs_layer *layer) { return columns_of(&layer->weights) * layer->joined_pixels; }
 static ptrdiff_t slabs_of(const qs_layer *layer) { return ceil_div(all_columns(layer), layer->slab_columns); }
 
-// A row of a patch lists one pixel of each fold.
-static ptrdiff_t listed_across(const qs_layer *layer) { return ceil_div(layer->patch_columns, layer->fold); }
+// Joined pixels are one row of the product, so the patch's list holds only the first of them.
+static ptrdiff_t listed_across(const qs_layer *layer) { return ceil_div(layer->patch_columns, layer->joined_pixels); }
 static ptrdiff_t listed_pixels(const qs_layer *layer) {
     return layer->patch_rows * listed_across(layer) * layer->planes;
 }
 
-// Pixels fold where they lie side by side in the output, and in the patch, which is then a plain stretch.
-static bool can_fold(const qs_layer *layer) {
+// Pixels can be joined only if they lie side by side both in the output and in the patch.
+static bool can_join_pixels(const qs_layer *layer) {
     const bool adjacent = layer->out.channel == 1 && layer->out.pixel == outputs_of(&layer->weights);
     return adjacent && layer->x.stride == 1 && layer->x.dilation <= min(layer->x.output, FEWEST_PIXELS);
 }
@@ -35,7 +32,7 @@ static void choose_patch(qs_layer *layer) {
     const qs_extent *x = &layer->x, *y = &layer->y;
     const int64_t cells = min(x->stride, x->kernel) * min(y->stride, y->kernel) * layer->planes;
     const ptrdiff_t room = PATCH_BYTES / max(cells * qs_shape_patch(layer, 1, 1).pixel_bytes, 1);
-    const ptrdiff_t pixels = min(room, MOST_PIXELS * layer->fold), whole = WHOLE_TILES * layer->fold;
+    const ptrdiff_t pixels = min(room, MOST_PIXELS * layer->joined_pixels), whole = WHOLE_TILES * layer->joined_pixels;
     // Patches overlap where kernel rows do. Four rows to a patch keep that second copy small.
     const ptrdiff_t fewest_rows = min(y->kernel > y->stride ? 4 : 1, y->output);
     layer->patch_columns = min(max(pixels / fewest_rows / whole * whole, FEWEST_PIXELS), x->output);
@@ -45,7 +42,7 @@ static void choose_patch(qs_layer *layer) {
 ptrdiff_t qs_plan_layer(qs_layer *layer) {
     QS_ASSERT(layer->images > 0 && layer->y.output > 0 && layer->x.output > 0 && columns_of(&layer->weights) > 0);
     qs_choose_input_form(layer);
-    layer->fold = can_fold(layer) ? layer->weights.fold : 1;
+    layer->joined_pixels = can_join_pixels(layer) ? layer->weights.joined_pixels : 1;
     choose_patch(layer);
     layer->slab_columns = round_up(SLAB_BYTES / max(layer->weights.panel_bytes, 1) * PANEL + 1, BLOCK_COLUMNS);
     layer->items = layer->images * patches_down(layer) * patches_across(layer) * slabs_of(layer);
@@ -63,20 +60,21 @@ static qs_area area_of(const qs_layer *layer, ptrdiff_t patch) {
                      min(layer->patch_columns, layer->x.output - left)};
 }
 
-// `count` pixels whose outputs are evenly spaced: whole folds, and then one that is cut short.
+// Computes `count` pixels whose outputs are evenly spaced. If pixels are joined, the last row of the product may have
+// fewer of them, and so fewer columns.
 static void run_pixels(qs_worker *worker, ptrdiff_t listed, ptrdiff_t count, qs_columns slab, qs_place place) {
     const qs_layer *layer = worker->layer;
-    const ptrdiff_t folds = count / layer->fold;
-    if (folds) qs_run_line(worker, listed, folds, slab, place);
-    slab.end = min(slab.end, count % layer->fold * columns_of(&layer->weights));
+    const ptrdiff_t full_rows = count / layer->joined_pixels;
+    if (full_rows) qs_run_line(worker, listed, full_rows, slab, place);
+    slab.end = min(slab.end, count % layer->joined_pixels * columns_of(&layer->weights));
     if (slab.first >= slab.end) return;
-    place.out += folds * layer->fold * layer->out.pixel * out_size_of(layer);
-    qs_run_line(worker, listed + folds, 1, slab, place);
+    place.out += full_rows * layer->joined_pixels * layer->out.pixel * out_size_of(layer);
+    qs_run_line(worker, listed + full_rows, 1, slab, place);
 }
 
 static void run_area(qs_worker *worker, ptrdiff_t image, qs_area area, qs_columns slab, char *out) {
     const qs_layer *layer = worker->layer;
-    const bool whole_rows = area.columns == layer->x.output && area.columns % layer->fold == 0;
+    const bool whole_rows = area.columns == layer->x.output && area.columns % layer->joined_pixels == 0;
     const ptrdiff_t together = whole_rows && layer->out.row == area.columns * layer->out.pixel ? area.rows : 1;
     for (ptrdiff_t row = 0; row < area.rows; row += together) {
         const ptrdiff_t y = area.top + row;
@@ -104,7 +102,7 @@ QS_INLINE void list_pixels(const qs_layer *layer, const qs_patch_shape *shape, i
                            const char **pixels) {
     const ptrdiff_t rows = layer->patch_rows, columns = listed_across(layer);
     const ptrdiff_t down = shape->y.output_step * shape->row_bytes;
-    const ptrdiff_t across = shape->x.output_step * shape->pixel_bytes * layer->fold;
+    const ptrdiff_t across = shape->x.output_step * shape->pixel_bytes * layer->joined_pixels;
     for (ptrdiff_t plane = 0; plane < planes; plane++)
         for (ptrdiff_t y = 0; y < rows; y++)
 #pragma GCC unroll 8

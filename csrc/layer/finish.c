@@ -1,4 +1,5 @@
-#include "layer/finish.h"
+// Turns a block of sums into outputs: adds the bias, runs the stage if there is one, and writes the output's layout.
+#include "layer/layer.h"
 
 #include "base/strided.h"
 #include "stage/wide.h"
@@ -54,7 +55,7 @@ static void write_wide_sums(const qs_layer *layer, qs_block block, const int64_t
 
 void qs_finish_block(qs_worker *worker, const qs_product *sums, const int64_t *exact, qs_place place) {
     const qs_layer *layer = worker->layer;
-    const qs_strides steps = {layer->out.pixel * layer->fold, layer->out.channel};
+    const qs_strides steps = {layer->out.pixel * layer->joined_pixels, layer->out.channel};
     const ptrdiff_t size = out_size_of(layer);
     char *out = place.out + place.channel * steps.across * size;
     qs_block block = {

@@ -1,4 +1,5 @@
-#include "layer/input.h"
+// Chooses the form in which the input reaches the kernel, and folds the zero point of that form into the bias.
+#include "layer/layer.h"
 
 // The largest sum of products of a weight less its zero point, and an input of that magnitude.
 static int64_t largest_sum(const qs_layer *layer, int64_t magnitude) {
@@ -31,7 +32,7 @@ static int32_t kernel_zero_point(const qs_layer *layer) {
     return layer->zero_point + (takes_signed_bytes(&layer->weights) ? -flip : flip);
 }
 
-// What tells a layer with 64-bit sums that they fit int32 after all.
+// Sets `high_bias` and `always_fits`, which tell a layer with 64-bit sums when the quicker int32 sums are enough.
 static void find_headroom(qs_layer *layer, ptrdiff_t columns) {
     const int64_t room = INT32_MAX - largest_sum(layer, layer->conversion.mask == 0xFF ? UINT8_MAX : 1 << 15);
     layer->always_fits = true;
@@ -52,7 +53,7 @@ void qs_fold_layer_bias(qs_layer *layer, const int64_t *bias, void *memory) {
 
     const int64_t zero_point = kernel_zero_point(layer);
     const int64_t most = layer->stage ? (int64_t)1 << 62 : INT64_MAX; // a stage saturates long before
-    const ptrdiff_t columns = outputs * layer->weights.fold;
+    const ptrdiff_t columns = outputs * layer->weights.joined_pixels;
     for (ptrdiff_t start = 0; start < columns; start += outputs)
         for (ptrdiff_t i = 0; i < outputs; i++) {
             const uint64_t given = bias ? clamp(bias[i], -most - 1, most) : 0;

@@ -3,11 +3,11 @@
 
 enum { FEW_CHANNELS = 32 };
 
-// The fewest pixels whose channels make whole panels.
-static ptrdiff_t fold_for(ptrdiff_t channels) {
-    ptrdiff_t fold = 1;
-    while (channels < FEW_CHANNELS && fold * channels % PANEL) fold *= 2;
-    return fold;
+// Returns the fewest pixels whose channels fill whole panels. Many channels waste few lanes, so they are not joined.
+static ptrdiff_t pixels_to_join(ptrdiff_t channels) {
+    ptrdiff_t pixels = 1;
+    while (channels < FEW_CHANNELS && pixels * channels % PANEL) pixels *= 2;
+    return pixels;
 }
 
 int64_t qs_plan_packing(qs_packed *packed) {
@@ -16,13 +16,15 @@ int64_t qs_plan_packing(qs_packed *packed) {
     const bool depthwise = packed->group_inputs == 1 && outputs > 0 && (packed->groups > 1 || filters_one_channel);
     packed->depthwise = depthwise;
     packed->depth = depthwise ? 1 : packed->backend->packing.depth;
-    packed->fold = depthwise ? fold_for(outputs) : 1;
+    packed->joined_pixels = depthwise ? pixels_to_join(outputs) : 1;
     packed->taps_across = depthwise || packed->groups > 1 || packed->dilated ? packed->width : 1;
     packed->run = round_up(packed->group_inputs * packed->width / packed->taps_across, packed->depth);
-    const int64_t taps = taps_of(packed),
-                  panel_bytes = PANEL * (depthwise ? 2 * (taps + taps % 2) : taps * packed->run);
+    const int64_t taps = taps_of(packed);
+    const int64_t column_length = depthwise ? taps + taps % 2 : taps * packed->run;
+    const int64_t panel_bytes = PANEL * column_length * weight_bytes(packed);
     packed->panel_bytes = (ptrdiff_t)panel_bytes;
-    packed->group_panels = ceil_div(columns_of(packed) * packed->fold + has_ones(packed), PANEL);
+    const ptrdiff_t columns = columns_of(packed) * packed->joined_pixels + (has_sum_column(packed) ? 1 : 0);
+    packed->group_panels = ceil_div(columns, PANEL);
     packed->panel_count = groups_of(packed) * packed->group_panels;
     const int64_t tables = (int64_t)table_length(packed) * (int)(sizeof(int64_t) + 2 * sizeof(int32_t));
     return CACHE_LINE + tables + packed->panel_count * panel_bytes;
@@ -38,7 +40,7 @@ void qs_place_packing(qs_packed *packed, void *memory) {
     memset(packed->sums, 0, packed->panels - (char *)packed->sums);
 }
 
-// w - z is the same with 128 taken off both, so all weights are packed as int8.
+// Subtracting 128 from both a weight and its zero point keeps their difference, so uint8 weights are packed as int8.
 QS_INLINE uint8_t flip_of(const qs_weights *weights) { return weights->is_unsigned ? 0x80 : 0; }
 QS_INLINE int32_t zero_point_of(const qs_weights *weights, ptrdiff_t output) {
     return weights->zero_points[output] - flip_of(weights);
@@ -48,7 +50,7 @@ QS_INLINE int32_t zero_point_of(const qs_weights *weights, ptrdiff_t output) {
 
 static void pack_depthwise(const qs_packed *packed, const qs_weights *weights, ptrdiff_t panel) {
     int16_t *cells = memset(packed->panels + panel * packed->panel_bytes, 0, packed->panel_bytes);
-    const ptrdiff_t first = panel * PANEL, end = min(first + PANEL, outputs_of(packed) * packed->fold);
+    const ptrdiff_t first = panel * PANEL, end = min(first + PANEL, outputs_of(packed) * packed->joined_pixels);
     for (ptrdiff_t column = first; column < end; column++) {
         const ptrdiff_t output = column % outputs_of(packed);
         for (ptrdiff_t y = 0; y < packed->height; y++)
@@ -178,8 +180,8 @@ static void sum_columns(const qs_packed *packed, const char *panel, int64_t *sum
     }
 }
 
-// sum(w - z) = sum(w) - z * terms. It takes copies, which no store can alias.
-QS_INLINE void fold_zero_points(qs_packed packed, qs_weights weights, ptrdiff_t begin, ptrdiff_t end) {
+// sum(w - z) = sum(w) - z * terms. The structs come by value, because no store can alias a copy.
+QS_INLINE void apply_zero_points(qs_packed packed, qs_weights weights, ptrdiff_t begin, ptrdiff_t end) {
     for (ptrdiff_t output = begin; output < end; output++) packed.zero_points[output] = zero_point_of(&weights, output);
     if (packed.asymmetric)
         for (ptrdiff_t output = begin; output < end; output++)
@@ -200,14 +202,14 @@ static void pack_matrix(qs_packed *packed, const qs_weights *weights, ptrdiff_t 
     qs_weights from_first = *weights;
     from_first.values += first * weights->output;
     pack_columns(packed, from_first, columns, panels, 0);
-    if (has_ones(packed) && end == packed->group_panels)
+    if (has_sum_column(packed) && end == packed->group_panels)
         pack_columns(packed, (qs_weights){.values = "\1"}, 1, ragged, columns % PANEL);
 
     if (packed->backend->packing.spares_least && memchr(panels, 0x80, bytes)) packed->holds_least = true;
     for (ptrdiff_t done = 0; done < columns; done += SUMMED_COLUMNS)
         sum_columns(packed, panels + done / PANEL * panel_bytes, packed->sums + first + done,
                     min(SUMMED_COLUMNS, columns - done));
-    fold_zero_points(*packed, *weights, first, first + columns);
+    apply_zero_points(*packed, *weights, first, first + columns);
 }
 
 void qs_pack(qs_packed *packed, const qs_weights *weights, ptrdiff_t begin, ptrdiff_t end) {

@@ -18,7 +18,12 @@ QS_INLINE ptrdiff_t terms_of(const qs_packed *weights) {
 
 // The length of an array with a value for each output. Loops read it in whole vectors, from any output on.
 QS_INLINE ptrdiff_t table_length(const qs_packed *weights) {
-    return round_up(outputs_of(weights) * weights->fold, PANEL) + PANEL;
+    return round_up(outputs_of(weights) * weights->joined_pixels, PANEL) + PANEL;
 }
 
-QS_INLINE bool has_ones(const qs_packed *weights) { return weights->asymmetric && !weights->depthwise; }
+// Depthwise weights are packed as int16, and matrix weights as int8.
+QS_INLINE int weight_bytes(const qs_packed *weights) { return weights->depthwise ? 2 : 1; }
+
+// The sum column follows a group's last output. All its weights are 1, so its product is the sum of a row's inputs.
+QS_INLINE bool has_sum_column(const qs_packed *weights) { return weights->asymmetric && !weights->depthwise; }
+QS_INLINE ptrdiff_t sum_column(const qs_packed *weights) { return weights->group_outputs; }

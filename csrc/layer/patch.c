@@ -24,7 +24,7 @@ qs_patch_shape qs_shape_patch(const qs_layer *layer, ptrdiff_t rows, ptrdiff_t c
     // Every other small pixel of a row is copied quicker with its neighbours than alone.
     const int waste = inputs_of(&layer->weights) <= CACHE_LINE ? 2 : 1;
     qs_patch_shape shape = {.y = shape_axis(&layer->y, rows, 1), .x = shape_axis(&layer->x, columns, waste)};
-    shape.pixel_bytes = inputs_of(&layer->weights) * copies_of(&layer->weights) << layer->conversion.to_words;
+    shape.pixel_bytes = inputs_of(&layer->weights) * copies_of(&layer->weights) * value_bytes(layer);
     const int64_t row_bytes = (int64_t)shape.x.cells * shape.pixel_bytes;
     shape.row_bytes = (ptrdiff_t)row_bytes;
     shape.plane_bytes = shape.y.cells * row_bytes;

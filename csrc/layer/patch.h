@@ -17,6 +17,9 @@ typedef struct {
     int64_t plane_bytes; // Python refuses a layer where this does not fit ptrdiff_t
 } qs_patch_shape;
 
+// Returns the bytes of one value in a patch.
+QS_INLINE int value_bytes(const qs_layer *layer) { return layer->conversion.to_words ? 2 : 1; }
+
 qs_patch_shape qs_shape_patch(const qs_layer *layer, ptrdiff_t rows, ptrdiff_t columns);
 
 // A rectangle of output pixels.

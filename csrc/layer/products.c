@@ -1,8 +1,8 @@
-// Matrix products whose weights serve once: each slab of columns is packed, and used while it is in the cache.
+// Runs matrix products whose weights are used only once. It packs one slab at a time, and multiplies by that slab while
+// it is still in the cache.
 #include <stdlib.h>
 
-#include "layer/driver.h"
-#include "layer/worker.h"
+#include "layer/layer.h"
 #include "stage/parameters.h"
 
 // The layer of one slab, and the memory behind it.

@@ -1,5 +1,5 @@
 // Walks a model's steps. It allocates nothing.
-#include "layer/driver.h"
+#include "layer/layer.h"
 #include "model/steps.h"
 
 static uint8_t *address_of(qs_operand operand, char *const *buffers, ptrdiff_t sample) {

@@ -1,4 +1,6 @@
-// Armv8.0: SMULL, then SADALP. Between them SMLAL can add a second product in 16 bits, unless a weight is -128.
+// The matrix kernel for NEON without dot products. SMULL multiplies bytes into 16 bits, and SADALP adds neighbouring
+// products to the int32 sums. Between the two, SMLAL can add a second product in 16 bits. That saves half of the
+// SADALPs, but only if no weight is -128, because 2 * (-128 * -128) overflows int16.
 #include "base/target.h"
 
 #ifdef QS_NEON
@@ -13,7 +15,7 @@ enum { DEPTH = 2, TILE_ROWS = 3, TILE_PANELS = 1, ROW_PANELS = 4 };
 enum { DEPTH = 2, TILE_ROWS = 2, TILE_PANELS = 1, ROW_PANELS = 2 };
 #endif
 
-// Takes `pairs` pairs of input values from each row.
+// Takes `pairs` pairs of input values from each row, with one product in each 16-bit lane.
 QS_INLINE void step_singly(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int pairs) {
     int16x8_t loaded[TILE_ROWS];
     FOR_EACH (r, rows) loaded[r] = (int16x8_t)vld1q_s8((const int8_t *)t->pixels[r] + at);
@@ -59,13 +61,30 @@ QS_INLINE void add_products(int16x8_t *products, int8x16_t x, int8x16_t w) {
                      : "w"(x), "w"(w));
 }
 
-QS_INLINE void add_to_sums(tile_sums *sums, int rows, int panels, int turn, const int16x8_t *products) {
-    int32x4_t *own = sums->at[turn % rows] + 4 * (turn / rows % panels);
+// A turn multiplies two pairs of one row's input values by one panel. The row changes fastest, so that all rows share
+// one load of the weights.
+typedef struct {
+    int row, panel, first_pair;
+} turn;
+
+QS_INLINE turn turn_at(int index, int rows, int panels) {
+    return (turn){.row = index % rows, .panel = index / rows % panels, .first_pair = index / (rows * panels) * 2};
+}
+
+QS_INLINE void add_to_sums(tile_sums *sums, turn done, const int16x8_t *products) {
+    int32x4_t *own = sums->at[done.row] + 4 * done.panel;
     FOR_EACH (i, 4) __asm__ volatile("sadalp %0.4s, %1.8h" : "+w"(own[i]) : "w"(products[i]));
 }
 
-// Takes four pairs from each row. A turn is two pairs of one row by one panel. Its input is spread during the turn
-// before, and its products reach their sums during the turn after.
+// Takes four pairs from each row, with two products in each 16-bit lane. Three turns overlap, so that no instruction
+// waits for the one before it. Time runs down this table, which shows pass n of the loop:
+//
+//   turn n - 1            turn n                turn n + 1
+//                         SMULL, first pair
+//                                               load w[0] and w[1] if they change, DUP the first pair
+//   SADALP to the sums
+//                         SMLAL, second pair
+//                                               load w[2] and w[3] if they change, DUP the second pair
 QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at) {
     const int turns = 2 * panels * rows;
     int16x8_t loaded[TILE_ROWS], products[2][4];
@@ -73,21 +92,25 @@ QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int panels, pt
     FOR_EACH (r, rows) loaded[r] = (int16x8_t)vld1q_s8((const int8_t *)t->pixels[r] + at);
     FOR_EACH (i, 4) w[i] = weights_at(*t, i, 4);
     int8x16_t first = pair_in_all_lanes(loaded[0], 0), second = pair_in_all_lanes(loaded[0], 1);
-    FOR_EACH (turn, turns) {
-        const int next = turn + 1, next_pair = next / (panels * rows) * 2, next_panel = next / rows % panels;
-        const bool more = next < turns, new_weights = more && next % rows == 0;
-        if (next % (panels * rows) == 0) t->weights += 2 * DEPTH * PANEL;
-        FOR_EACH (i, 2) start_products(products[turn % 2] + 2 * i, first, w[i]);
+    FOR_EACH (n, turns) {
+        const turn next = turn_at(n + 1, rows, panels);
+        const bool has_next = n + 1 < turns, weights_change = has_next && next.row == 0;
+        int16x8_t *current = products[n % 2], *previous = products[(n + 1) % 2];
+        if (next.row == 0 && next.panel == 0) t->weights += 2 * DEPTH * PANEL;
+
+        FOR_EACH (i, 2) start_products(current + 2 * i, first, w[i]);
         FOR_EACH (i, 2)
-            if (new_weights) w[i] = weights_at(*t, 4 * next_panel + i, 4);
-        if (more) first = pair_in_all_lanes(loaded[next % rows], next_pair);
-        if (turn) add_to_sums(sums, rows, panels, turn - 1, products[next % 2]);
-        FOR_EACH (i, 2) add_products(products[turn % 2] + 2 * i, second, w[2 + i]);
+            if (weights_change) w[i] = weights_at(*t, 4 * next.panel + i, 4);
+        if (has_next) first = pair_in_all_lanes(loaded[next.row], next.first_pair);
+
+        if (n > 0) add_to_sums(sums, turn_at(n - 1, rows, panels), previous);
+
+        FOR_EACH (i, 2) add_products(current + 2 * i, second, w[2 + i]);
         FOR_EACH (i, 2)
-            if (new_weights) w[2 + i] = weights_at(*t, 4 * next_panel + 2 + i, 4);
-        if (more) second = pair_in_all_lanes(loaded[next % rows], next_pair + 1);
+            if (weights_change) w[2 + i] = weights_at(*t, 4 * next.panel + 2 + i, 4);
+        if (has_next) second = pair_in_all_lanes(loaded[next.row], next.first_pair + 1);
     }
-    add_to_sums(sums, rows, panels, turns - 1, products[1]);
+    add_to_sums(sums, turn_at(turns - 1, rows, panels), products[(turns - 1) % 2]);
 }
 
 QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int pairs) {

@@ -72,7 +72,7 @@ class Layer(Immutable):
         packed = Packed(kernels, constants.weight_zero_point, groups, dilated, chosen)
         self._set(_constants=constants, input_zero_point=zero_point, _packed=packed, _calls={})
         self._set(_backend=chosen, _named_backend=None if backend is None else chosen)
-        self._set(_folded_stage=None if stage is None else stage._repeated(packed.native.fold))
+        self._set(_folded_stage=None if stage is None else stage._repeated(packed.native.joined_pixels))
 
     def _as_weight(self, kernels: Array) -> Array:
         """The view of (O, kH, kW, I / groups) that the constructor takes."""
