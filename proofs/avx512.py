@@ -36,7 +36,7 @@ def finish(v: Term) -> Term:
     return as_byte(clamp(v, wrap(low - z), wrap(high - z)) + z)
 
 
-def store_band(v: Term) -> Term:
+def store_strip(v: Term) -> Term:
     """How a block in L1 ends. requantize_any_body decides whether it is clamped."""
 
     def packed(lower: Term) -> Term:
@@ -47,7 +47,7 @@ def store_band(v: Term) -> Term:
     return as_byte(If(And(low == -128, high == 127), packed(0), clamped))
 
 
-ENDINGS = {"finish": finish, "store_band": store_band}
+ENDINGS = {"finish": finish, "store_strip": store_strip}
 
 
 def quick(rule: str, ending: str) -> Kernel:

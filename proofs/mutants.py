@@ -56,7 +56,7 @@ MUTATIONS = {
         Mutation(
             "_mm512_adds_epi16(_mm512_packs_epi32(y[2]",
             "_mm512_add_epi16(_mm512_packs_epi32(y[2]",
-            [f"quick {rule} store_band" for rule in ("double", "double_up", "single", "f32")],
+            [f"quick {rule} store_strip" for rule in ("double", "double_up", "single", "f32")],
         ),
         # Wrong only at negative ties. It spoils the other ending too, which the first mutation has taken.
         Mutation("_mm512_cmplt_epi64_mask(p,", "_mm512_cmpeq_epi64_mask(p,", ["quick double finish"]),

@@ -15,7 +15,7 @@ import qstage
 from qstage._native import ffi, lib
 
 SHAPE = (16, 256)  # whole bands of whole vectors: only that body has the immediate and the unclamped forms
-TALL_SHAPE = (32, 256)  # too large for AVX-512's store_band, which SHAPE just fits
+TALL_SHAPE = (32, 256)  # too large for AVX-512's store_strip, which SHAPE just fits
 
 # The models start after these, so the accumulators are chosen to undo them. An odd multiplier has an inverse.
 BIAS, INTEGER_MULTIPLIER = 0x5A5A5A5A, 77

@@ -73,7 +73,7 @@ STAGES: dict[str, list[Stage]] = {
 def routes(stage: Stage) -> list[tuple[str, int]]:
     """Each instruction set that has a kernel for the stage, with the accumulators in one call."""
     sets = {kernel_for(backend, stage._native)[0] for backend in qstage.backends()} - {"portable"}
-    short = [("avx512", math.prod(SHAPE))] if "avx512" in sets else []  # these may end in store_band
+    short = [("avx512", math.prod(SHAPE))] if "avx512" in sets else []  # these may end in store_strip
     return [(instructions, CHUNK) for instructions in sorted(sets)] + short
 
 

@@ -2,7 +2,7 @@
 #include "layer/layer.h"
 
 #include "base/strided.h"
-#include "stage/wide.h"
+#include "stage/stage.h"
 
 // Each row's scale times the stage's makes that row's parameters. Rows with one scale share them.
 static void run_scaled(qs_worker *worker, qs_block block, ptrdiff_t first_row) {

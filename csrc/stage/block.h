@@ -13,7 +13,7 @@ typedef enum {
     QS_PER_ROW,
 } qs_layout;
 
-// A rectangle of accumulators and outputs. Its bias has been folded as qs_fold_bias does.
+// A rectangle of accumulators and outputs. The stage's offset is already folded into its bias: see qs_fold_bias.
 struct qs_block {
     const int32_t *acc;
     char *out;

@@ -1,15 +1,14 @@
-#include "stage/buffered.h"
-
+// Copies elements that are not adjacent into small buffers, so that the kernels can read and write whole vectors.
 #include <stdlib.h>
 
 #include "base/strided.h"
 #include "stage/rectangles.h"
-#include "stage/wide.h"
+#include "stage/stage.h"
 
 enum {
-    BUFFERED = 8192, // elements
-    TILE_ROWS = 64,  // a transposed tile then fills whole cache lines of bytes
-    TILE_WIDTH = BUFFERED / TILE_ROWS,
+    BUFFERED = 8192,      // elements
+    TRANSPOSED_ROWS = 64, // a transposed rectangle then fills whole cache lines of bytes
+    TRANSPOSED_WIDTH = BUFFERED / TRANSPOSED_ROWS,
 };
 
 typedef struct {
@@ -85,7 +84,8 @@ static void finish_run(buffers *memory, ptrdiff_t begin, ptrdiff_t end) {
     }
 }
 
-// Whole rows, or else whole periods, so that all runs share their tables. A power of two of them makes whole bands.
+// A run is a whole number of rows, or else of periods, so that all runs share their tables. That number is a power of
+// two, which gives the kernel whole bands.
 static ptrdiff_t run_length(const qs_job *job) {
     const ptrdiff_t most = job->stage->wide ? BUFFERED / 2 : BUFFERED;
     const ptrdiff_t row = job->axes[0].size, period = job->channels * job->repeat;
@@ -100,41 +100,42 @@ static void walk_runs(buffers *memory, ptrdiff_t begin, ptrdiff_t end) {
         finish_run(memory, max(start, begin), min(start + length, end));
 }
 
-// ---- In tiles: where one side is transposed, and a run would hold too few of its wide rows ----
+// ---- In rectangles: where one side is transposed, and a run would hold too few of its wide rows ----
 
-static bool needs_tiles(const qs_job *job) {
+static bool needs_transposing(const qs_job *job) {
     const qs_strides acc = acc_strides(job), out = out_strides(job);
     const bool transposed = (acc.down == 1 && acc.across != 1) || (out.down == 1 && out.across != 1);
-    return transposed && job->axes[0].size > TILE_WIDTH && job->axes[1].size > 1 && !job->stage->wide;
+    return transposed && job->axes[0].size > TRANSPOSED_WIDTH && job->axes[1].size > 1 && !job->stage->wide;
 }
 
-static void finish_tile(buffers *memory, ptrdiff_t index, rectangle tile) {
+static void finish_rectangle(buffers *memory, ptrdiff_t index, rectangle part) {
     const qs_job *job = memory->job;
     const qs_strides acc = acc_strides(job), out = out_strides(job);
     const ptrdiff_t size = memory->runner->out_size;
-    qs_block block = {memory->acc, memory->out, tile.rows, tile.width, tile.width, .out_step = tile.width};
+    qs_block block = {memory->acc, memory->out, part.rows, part.width, part.width, .out_step = part.width};
     if (acc.across == 1) {
-        block.acc = (const int32_t *)job->acc + tile.acc;
+        block.acc = (const int32_t *)job->acc + part.acc;
         block.acc_step = acc.down;
     } else {
-        gather(job, tile, (char *)memory->acc, sizeof(int32_t));
+        gather(job, part, (char *)memory->acc, sizeof(int32_t));
     }
     if (out.across == 1) {
-        block.out = (char *)job->out + tile.out * size;
+        block.out = (char *)job->out + part.out * size;
         block.out_step = out.down;
     }
-    qs_finish_tile(memory->runner, index, block);
-    if (out.across != 1) scatter(job, tile, memory->out, size);
+    qs_finish_rectangle(memory->runner, index, block);
+    if (out.across != 1) scatter(job, part, memory->out, size);
 }
 
-static void walk_tiles(buffers *memory, ptrdiff_t index, ptrdiff_t end) {
+static void walk_transposed(buffers *memory, ptrdiff_t index, ptrdiff_t end) {
     const qs_axis across = memory->job->axes[0];
     while (index < end) {
-        const rectangle strip = rectangle_at(memory->job, index, min(end, index + (int64_t)TILE_ROWS * across.size));
-        for (ptrdiff_t x = 0; x < strip.width; x += TILE_WIDTH) {
-            const rectangle tile = {strip.acc + x * across.acc_step, strip.out + x * across.out_step, strip.rows,
-                                    min(TILE_WIDTH, strip.width - x)};
-            finish_tile(memory, index + x, tile);
+        const rectangle strip =
+            rectangle_at(memory->job, index, min(end, index + (int64_t)TRANSPOSED_ROWS * across.size));
+        for (ptrdiff_t x = 0; x < strip.width; x += TRANSPOSED_WIDTH) {
+            const rectangle part = {strip.acc + x * across.acc_step, strip.out + x * across.out_step, strip.rows,
+                                    min(TRANSPOSED_WIDTH, strip.width - x)};
+            finish_rectangle(memory, index + x, part);
         }
         index += strip.rows * strip.width;
     }
@@ -147,7 +148,7 @@ bool qs_walk_buffered(qs_runner *runner, const qs_job *job, ptrdiff_t begin, ptr
     memory->job = job;
     memory->runner = runner;
     memory->wide_window = (qs_window){0};
-    (needs_tiles(job) ? walk_tiles : walk_runs)(memory, begin, end);
+    (needs_transposing(job) ? walk_transposed : walk_runs)(memory, begin, end);
     free(allocation);
     return true;
 }

@@ -1,8 +1,8 @@
 // Walks a tensor of any layout. Rows of adjacent elements go to runs.c as they lie, and all else to buffered.c.
 #include <stdlib.h>
 
-#include "stage/buffered.h"
 #include "stage/rectangles.h"
+#include "stage/stage.h"
 
 enum { LONG_RUN = 256 }; // from this length on, a run is worth kernel calls of its own
 

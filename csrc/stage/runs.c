@@ -1,6 +1,19 @@
+// A run is a range of adjacent elements. This one has 3 channels, and each channel repeats twice:
+//
+//   channel   0 0 1 1 2 2 0 0 1 1 2 2 0 0 1 1 2 2 0 0 1 1 2 2 0 0 1
+//   repeat    |-|
+//   period    |---------|
+//   window        |-------------|                                     the channels of any range of elements
+//
+// A kernel takes a block of rows, so the run is cut into rows in one of two ways:
+//
+//   join_rows, if repeats are short                  split_channels, if they are long
+//   0 0 1 1 2 2 0 0 1 1 2 2    a block, with a       0 0    a block, with one
+//   0 0 1 1 2 2 0 0 1 1 2 2    channel per column    1 1    channel per row
+//   0 0 1                      a last, short row     2 2
 #include "stage/runs.h"
 
-enum { FOLDED_WIDTH = 256 }; // a run is cut into rows about this wide, or wider
+enum { JOINED_WIDTH = 256 }; // join_rows makes rows at least this wide
 
 void qs_start_runner(qs_runner *runner, const qs_job *job) {
     QS_ASSERT(job->stage->channels == 1 || job->stage->channels == job->channels);
@@ -46,14 +59,14 @@ void qs_finish_rows(qs_runner *runner, ptrdiff_t index, qs_block rows) {
     }
 }
 
-void qs_finish_tile(qs_runner *runner, ptrdiff_t index, qs_block tile) {
+void qs_finish_rectangle(qs_runner *runner, ptrdiff_t index, qs_block block) {
     if (rows_are_alike(runner)) {
-        qs_finish_rows(runner, index, tile);
+        qs_finish_rows(runner, index, block);
         return;
     }
     const ptrdiff_t row = runner->job->axes[0].size;
-    const qs_window window = {runner->channels, runner->repeat / row, index % period_of(runner) / row, tile.rows};
-    finish_block(runner, tile, QS_PER_ROW, window);
+    const qs_window window = {runner->channels, runner->repeat / row, index % period_of(runner) / row, block.rows};
+    finish_block(runner, block, QS_PER_ROW, window);
 }
 
 // Rows of one width that follow one another in a run.
@@ -61,12 +74,20 @@ static qs_block rows_at(const qs_runner *runner, const qs_block *run, ptrdiff_t 
     return (qs_block){run->acc + from, run->out + from * runner->out_size, rows, width, width, .out_step = width};
 }
 
-// Cuts a run into rows that suit the kernel, whatever the tensor's own width: a whole number of periods
-// and, where the table stays small, of vectors. Then only the end of the run has a left-over.
-static void fold(qs_runner *runner, ptrdiff_t index, const qs_block *run) {
-    ptrdiff_t width = period_of(runner);
-    while ((width % LANES || width < FOLDED_WIDTH) && width <= 2 * FOLDED_WIDTH) width *= 2;
-    // Wide rows must start with the first channel, or they would wrap and need tables, piece by piece.
+// A joined row is a whole number of periods, so all rows have the same channels. It is also a whole number of vectors,
+// so it has no left-over, unless that would make its tables too long.
+static ptrdiff_t joined_width(ptrdiff_t period) {
+    ptrdiff_t width = period;
+    while (width < JOINED_WIDTH) width *= 2;
+    while (width % LANES != 0 && width <= 2 * JOINED_WIDTH) width *= 2;
+    return width;
+}
+
+// Cuts a run into rows that suit the kernel, however narrow the tensor's own rows are.
+static void join_rows(qs_runner *runner, ptrdiff_t index, const qs_block *run) {
+    const ptrdiff_t width = joined_width(period_of(runner));
+    // A row that is longer than a table must start at the first channel, so that it can use the job's own arrays. The
+    // elements before that point are the head.
     const ptrdiff_t head = width > TABLE_LENGTH ? min((width - index % width) % width, run->width) : 0;
     const ptrdiff_t rows = (run->width - head) / width, done = head + rows * width;
     if (head) qs_finish_rows(runner, index, rows_at(runner, run, 0, 1, head));
@@ -89,10 +110,12 @@ static void split_channels(qs_runner *runner, ptrdiff_t index, const qs_block *r
 
 void qs_finish_run(qs_runner *runner, ptrdiff_t index, qs_block run) {
     QS_ASSERT(run.width > 0);
-    // Where channels come first, a table of repeats spares short channels their left-overs, if it is reused.
-    const bool reused = run.width / 8 >= period_of(runner);
-    if (runner->repeat < (reused ? 4 * LANES : 4))
-        fold(runner, index, &run);
+    // A short repeat would be mostly left-over as a row of its own. Joining avoids that, but must first write the
+    // parameters into tables, which pays only if the run uses them several times.
+    const bool reuses_tables = run.width / 8 >= period_of(runner);
+    const ptrdiff_t shortest_row = reuses_tables ? 4 * LANES : 4;
+    if (runner->repeat < shortest_row)
+        join_rows(runner, index, &run);
     else
         split_channels(runner, index, &run);
 }

@@ -17,17 +17,17 @@ typedef struct {
 
 void qs_start_runner(qs_runner *runner, const qs_job *job);
 
-// The elements after which the channels start again.
+// Returns the period: the number of elements after which the channels start again.
 QS_INLINE ptrdiff_t period_of(const qs_runner *runner) { return runner->channels * runner->repeat; }
 
 // Whether all rows of the job's innermost axis have the same channels. If not, each row has only one.
 QS_INLINE bool rows_are_alike(const qs_runner *runner) { return runner->job->axes[0].size % period_of(runner) == 0; }
 
-// Rows that all have the channels of the first, which starts at the job's element `index`.
+// Requantizes rows that all have the channels of the first, which starts at the job's element `index`.
 void qs_finish_rows(qs_runner *runner, ptrdiff_t index, qs_block rows);
 
-// The same columns of consecutive rows of the job, from its element `index` on.
-void qs_finish_tile(qs_runner *runner, ptrdiff_t index, qs_block tile);
+// Requantizes the same columns of consecutive rows of the job, from its element `index` on.
+void qs_finish_rectangle(qs_runner *runner, ptrdiff_t index, qs_block block);
 
-// `run` is one row, which starts at the job's element `index`.
+// Requantizes a run, given as a block of one row, which starts at the job's element `index`.
 void qs_finish_run(qs_runner *runner, ptrdiff_t index, qs_block run);

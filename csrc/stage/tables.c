@@ -62,12 +62,13 @@ static qs_parameters spread_parameters(const qs_stage *stage, qs_window window, 
     return arrays;
 }
 
-// bias + offset, and for the integer rules that times the multiplier
+// Folds the stage's constants into a bias, so that the kernel has only one addition to make:
+//   wrap((bias + offset) * multiplier), where the multiplier is 1 unless the rule is an integer rule
 QS_INLINE int32_t folded(int32_t bias, int32_t offset, int32_t multiplier) {
     return wrap(((uint32_t)bias + (uint32_t)offset) * (uint32_t)multiplier);
 }
 
-// `step` is 0 or 1. `multiplier` is NULL for a rule that is no integer rule.
+// `step` is 0 or 1. `multiplier` is NULL unless the rule is an integer rule.
 QS_INLINE void fold_table(const int32_t *restrict bias, const int32_t *restrict offset,
                           const int32_t *restrict multiplier, ptrdiff_t step, ptrdiff_t count,
                           int32_t *restrict table) {

@@ -1,6 +1,7 @@
-#include "stage/wide.h"
-
+// Handles 64-bit accumulators. Nearly all real ones fit int32 with their bias, and for those the 32-bit rule gives the
+// same output. So they are narrowed for the vector kernels, and the few that did not fit are computed again here.
 #include "stage/scalar.h"
+#include "stage/stage.h"
 
 // A value fits if, and only if, value + 2^31 fits 32 unsigned bits.
 bool qs_all_fit_int32(const int64_t *values, ptrdiff_t count) {

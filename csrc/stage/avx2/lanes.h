@@ -16,18 +16,13 @@ typedef struct {
     __m256d v[4];
 } double_lanes;
 
-// The parameters of each lane.
-typedef struct {
-    lanes bias, multiplier, shift;
-    float_lanes scale32, real_bias;
-    double_lanes scale64;
-} channel_lanes;
-
 typedef struct {
     __m128i bytes;
     __m256i words;
     float_lanes reals;
 } results;
+
+#include "stage/lanes-inl.h"
 
 QS_INLINE __m256i each32(int32_t value) { return _mm256_set1_epi32(value); }
 QS_INLINE __m256i each16(int32_t value) { return _mm256_set1_epi16((int16_t)value); }
@@ -274,13 +269,7 @@ QS_INLINE results dequantize(qs_form form, const qs_stage *stage, lanes x, const
     return (results){.reals = y};
 }
 
-// ---- From any form to memory ----
-
-QS_INLINE results finish(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
-    if (form.rule == QS_DEQUANTIZE) return dequantize(form, stage, x, c);
-    if (form.rule == QS_RNDNU16) return finish_rndnu16(stage, x, c);
-    return form.level == QS_GENERAL ? finish_general(form.rule, stage, x, c) : finish_quick(form, stage, x, c);
-}
+// ---- Stores ----
 
 QS_INLINE void store_rows(char *to, ptrdiff_t step, int width, const void *from, ptrdiff_t size) {
     FOR_EACH (row, LANES / width) memcpy(to + row * step * size, (const char *)from + row * width * size, width * size);

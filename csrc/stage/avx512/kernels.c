@@ -10,23 +10,25 @@ QS_TARGET_BEGIN("avx512f,avx512bw")
 #include "stage/forms-inl.h"
 #include "stage/turns-inl.h"
 
+enum { STORED_VECTORS = 4 }; // what store_strip takes at once
+
 // Goes down the block in strips of `across` vectors, from column x on. Returns the first column that is left.
 QS_INLINE ptrdiff_t requantize_strips(qs_form form, const qs_stage *stage, const qs_block *block, ptrdiff_t x,
                                       int across) {
     const channel shared = channel_at(form.rule, block->parameters, 0);
-    const int down = BAND / across;
+    const int down = STORED_VECTORS / across;
     for (; x + across * LANES <= block->width; x += across * LANES) {
-        channel_lanes channels[BAND];
+        channel_lanes channels[STORED_VECTORS];
         FOR_EACH (i, across) channels[i] = lanes_of_channels(form, block, &shared, x + i * LANES, LANES);
         const int32_t *acc = block->acc + x;
         char *out = block->out + x;
         for (ptrdiff_t rows = block->rows & -BAND; rows; rows -= down) {
-            lanes y[BAND];
-            FOR_EACH (i, BAND) {
+            lanes y[STORED_VECTORS];
+            FOR_EACH (i, STORED_VECTORS) {
                 const lanes sums = load(acc + i / across * block->acc_step + i % across * LANES, 0, LANES);
                 y[i] = scale_quick(form.rule, add_bias(form.rule, sums, &channels[i % across]), &channels[i % across]);
             }
-            store_band(stage, form.clamped, y, out, block->out_step, down);
+            store_strip(stage, form.clamped, y, out, block->out_step, down);
             acc += down * block->acc_step;
             out += down * block->out_step;
         }
@@ -64,12 +66,15 @@ QS_INLINE void requantize_any_body(qs_form form, qs_stage stage, qs_block block)
     VECTOR(QS_F32,       QS_QUICK,   QS_UINT8)
 // clang-format on
 
-#define COMPILE(rule, level, dtype)                                                    \
-    static loop body_##rule##level, edges_##rule##level;                               \
-    LOOP(body_##rule##level, true, BY_LAYOUT(requantize_any_body, rule, level, dtype)) \
-    LOOP(edges_##rule##level, true, BY_LAYOUT(requantize_edges, rule, level, dtype))   \
-    static void run_##rule##level(const qs_stage *stage, const qs_block *block) {      \
-        run_in_turns(body_##rule##level, edges_##rule##level, stage, block);           \
+#define EACH_LAYOUT(loop, its_rule, its_level, its_dtype) \
+    BY_LAYOUT(RUN(loop, .rule = its_rule, .level = its_level, .dtype = its_dtype, .layout = layout))
+
+#define COMPILE(rule, level, dtype)                                                      \
+    static loop body_##rule##level, edges_##rule##level;                                 \
+    LOOP(body_##rule##level, true, EACH_LAYOUT(requantize_any_body, rule, level, dtype)) \
+    LOOP(edges_##rule##level, true, EACH_LAYOUT(requantize_edges, rule, level, dtype))   \
+    static void run_##rule##level(const qs_stage *stage, const qs_block *block) {        \
+        run_in_turns(body_##rule##level, edges_##rule##level, stage, block);             \
     }
 KERNELS(COMPILE)
 

@@ -91,7 +91,7 @@ QS_INLINE lanes scale_quick(qs_rule rule, lanes x, const channel_lanes *c) {
 
 // Four vectors of scale_quick's results, which make 1, 2 or 4 rows, are narrowed together, as int8: uint8 is 128
 // lower until the end.
-QS_INLINE void store_band(const qs_stage *stage, bool clamped, const lanes *y, char *to, ptrdiff_t step, int rows) {
+QS_INLINE void store_strip(const qs_stage *stage, bool clamped, const lanes *y, char *to, ptrdiff_t step, int rows) {
     const int lower = clamped && stage->dtype == QS_UINT8 ? 128 : 0;
     const __m512i z = _mm512_set1_epi16((int16_t)(stage->zero_point - lower));
     __m512i bytes = _mm512_packs_epi16(_mm512_adds_epi16(_mm512_packs_epi32(y[0], y[1]), z),

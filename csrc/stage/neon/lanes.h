@@ -21,18 +21,13 @@ typedef struct {
 typedef char double_lanes; // Armv7 has no such vectors
 #endif
 
-// The parameters of each lane.
-typedef struct {
-    lanes bias, multiplier, shift;
-    float_lanes scale32, real_bias;
-    double_lanes scale64;
-} channel_lanes;
-
 typedef struct {
     uint8x16_t bytes;
     int16x8_t words[2];
     float_lanes reals;
 } results;
+
+#include "stage/lanes-inl.h"
 
 QS_INLINE lanes load(const int32_t *from, ptrdiff_t step, int width) {
     lanes x;
@@ -75,7 +70,7 @@ QS_INLINE double_lanes splat_doubles(const double *from, int width) {
 #define splat_doubles(from, width) ((void)(from), 0)
 #endif
 
-// Left to the hardware, since the cycle model cannot show whether a prefetch pays.
+// Prefetching is left to the hardware, since the cycle model cannot show whether a prefetch pays.
 QS_INLINE void read_ahead(const int32_t *from) { (void)from; }
 
 // MLA overwrites its addend. Volatile makes each row load its own, where a copy would occupy a vector unit.
@@ -135,7 +130,7 @@ QS_INLINE int32x4_t shift_left(int32x4_t x, int32x4_t minus_s) {
     return vshlq_s32(x, vmaxq_s32(minus_s, vdupq_n_s32(0)));
 }
 
-// The same for a high product h, which is never INT32_MIN and so needs no saturation.
+// This is shift_away for a high product h, which is never INT32_MIN and so needs no saturation.
 QS_INLINE int32x4_t shift_product_away(int32x4_t h, int32x4_t minus_n) {
     return vrshlq_s32(vsraq_n_s32(h, vandq_s32(h, minus_n), 31), minus_n);
 }
@@ -193,7 +188,7 @@ QS_INLINE results finish_general(qs_rule rule, const qs_stage *stage, lanes x, c
     return clamp_words(stage, saturate16(x.v[0], x.v[1]), saturate16(x.v[2], x.v[3]));
 }
 
-// SQRSHL, and then all in words: SQRDMULH by the multiplier's top half
+// This rule shifts first, with SQRSHL. The rest is in 16 bits, with SQRDMULH by the top half of the multiplier.
 QS_INLINE results finish_rndnu16(const qs_stage *stage, lanes x, const channel_lanes *c) {
     const int16x8_t z1 = vdupq_n_s16(first_half(stage->zero_point)), z2 = vdupq_n_s16(second_half(stage->zero_point));
     FOR_EACH (i, 4) x.v[i] = vqrshlq_s32(x.v[i], vnegq_s32(c->shift.v[i]));
@@ -207,7 +202,8 @@ QS_INLINE results finish_rndnu16(const qs_stage *stage, lanes x, const channel_l
 
 // ---- The quick form ----
 
-// What is left to shift. For `double`, SSRA takes 1 off a negative h, which turns ties up into ties away.
+// Returns the value that `narrow` will shift. For `double`, SSRA takes 1 off a negative h, which turns ties up into
+// ties away.
 QS_INLINE int32x4_t product(qs_rule rule, const qs_stage *stage, int32x4_t x, const channel_lanes *c, int i) {
     const int32x4_t m = c->multiplier.v[i], h = vqrdmulhq_s32(x, m);
     switch (rule) {
@@ -283,13 +279,7 @@ QS_INLINE results dequantize(qs_form form, const qs_stage *stage, lanes x, const
     return (results){.reals = y};
 }
 
-// ---- From any form to memory ----
-
-QS_INLINE results finish(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
-    if (form.rule == QS_DEQUANTIZE) return dequantize(form, stage, x, c);
-    if (form.rule == QS_RNDNU16) return finish_rndnu16(stage, x, c);
-    return form.level == QS_GENERAL ? finish_general(form.rule, stage, x, c) : finish_quick(form, stage, x, c);
-}
+// ---- Stores ----
 
 // Writes `size` bytes of v, 16, 8 or 4, to each of 16 / size rows.
 QS_INLINE void store_bytes(char *to, ptrdiff_t step, int size, uint8x16_t v) {
