@@ -233,65 +233,8 @@ bool qs_run_products(const qs_products *products, const void *a, void *out, cons
                      ptrdiff_t end);
 
 // ---- Models ----
-// A model is a list of steps on contiguous tensors. A step's items are its output's elements, unless it says otherwise.
-
-// From one layout to another. `axes` are as a qs_job's, and the offsets count bytes.
-typedef struct {
-    const qs_axis *axes;
-    int rank;
-    ptrdiff_t size, from, to;
-} qs_copy;
-
-// out[i] = entries[a[i]], with a taken as uint8 and entries of `size` bytes: 1 or 4.
-typedef struct {
-    const void *entries;
-    ptrdiff_t size;
-} qs_table;
-
-typedef enum {
-    QS_PRODUCT,      // a * b
-    QS_RESCALED_SUM, // b * 2^19, and the rule `double` of a * 2^20 with the multiplier and a shift in 0..31
-    QS_WEIGHTED_SUM  // a * a_weight + b * b_weight + addend
-} qs_combination;
-
-// ADD or MUL of two byte tensors less their zero points, through a stage of their dtype.
-typedef struct {
-    qs_combination form;
-    int32_t a_zero_point, b_zero_point, multiplier, shift, a_weight, b_weight, addend;
-    const qs_stage *stage;
-} qs_combine;
-
-typedef enum { QS_LARGEST, QS_AVERAGE, QS_STAGED_SUM } qs_reduction;
-
-// Windows over NHWC bytes, of which padding is no part. An item is an output pixel.
-typedef struct {
-    qs_reduction reduction;
-    qs_dtype dtype;
-    qs_extent y, x;
-    ptrdiff_t channels;
-    int32_t low, high;     // for the first two
-    int32_t bias;          // for the third,
-    const qs_stage *stage; // with this
-} qs_pool;
-
-// Output pixel (y, x) is input pixel (rows[y], columns[x]). An item is an output row.
-typedef struct {
-    const int32_t *rows, *columns;
-    ptrdiff_t input_height, input_width, height, width, pixel_bytes;
-} qs_resize;
-
-// `exponentials` has exp of each distance below the row's largest byte, in Q0.31. An item is a row.
-typedef struct {
-    qs_dtype dtype;
-    const int32_t *exponentials;
-    ptrdiff_t depth;
-} qs_softmax;
-
-// away(x / scale) + zero_point, from float32 to bytes
-typedef struct {
-    float scale;
-    int32_t zero_point, low, high;
-} qs_quantize;
+// A model is a list of steps on contiguous tensors. Each header in model/steps/ declares one kind of step, and is part
+// of the cdef too. A step's items are its output's elements, unless its header says otherwise.
 
 // A constant, or a place in one of the call's buffers that moves on with each sample.
 typedef struct {
@@ -300,43 +243,20 @@ typedef struct {
     ptrdiff_t offset, sample_bytes;
 } qs_operand;
 
-typedef enum {
-    QS_LAYER,
-    QS_COPY,
-    QS_FILL,
-    QS_TABLE,
-    QS_COMBINE,
-    QS_POOL,
-    QS_RESIZE,
-    QS_SOFTMAX,
-    QS_QUANTIZE
-} qs_step_kind;
+enum { QS_MOST_INPUTS = 2 };
+
+typedef struct qs_work qs_work;
 
 typedef struct {
-    qs_step_kind kind;
-    union {
-        const qs_layer *layer;
-        const qs_copy *copy;
-        const uint8_t *fill;
-        const qs_table *table;
-        const qs_combine *combine;
-        const qs_pool *pool;
-        const qs_resize *resize;
-        const qs_softmax *softmax;
-        const qs_quantize *quantize;
-    };
-    qs_operand a, b, out;
+    void (*run)(const void *parameters, const qs_work *work);
+    const void *parameters;
+    qs_operand inputs[QS_MOST_INPUTS], output;
     ptrdiff_t begin, end; // its items
 } qs_step;
 
-// What a step other than a layer may use at the start of the first buffer.
+// The bytes of scratch memory that a step may use, unless it asks for more.
 enum { QS_STEP_SCRATCH = 16384 };
 
 // Runs the steps on each of `samples` samples. The first buffer starts with their scratch memory, at a cache line.
 void qs_run_steps(const qs_backend *backend, const qs_step *steps, ptrdiff_t count, char *const *buffers,
                   ptrdiff_t samples);
-
-// The runtimes' fixed-point functions, from which Python fills tables.
-int32_t qs_rescale(int32_t x, int32_t multiplier, int right_shift); // the rule `double`
-int32_t qs_exp_of_negative(int32_t x, int integer_bits);            // to Q0.31, for 2 to 5 integer bits
-int32_t qs_reciprocal_of_one_plus(int32_t x);                       // from Q0.31 in [0, 1] to Q0.31

@@ -43,9 +43,9 @@ typedef struct {
     void (*add_bias)(const qs_product *product, const int32_t *bias, int32_t *to, ptrdiff_t step);
     // to[i] = wrap(acc[i] + bias[i]). False if some may not have fitted.
     bool (*narrow)(const int64_t *acc, const int64_t *bias, ptrdiff_t count, int32_t *to);
-    // The accumulators of ADD or MUL
-    void (*combine)(const qs_combine *step, const uint8_t *a, const uint8_t *b, ptrdiff_t count, int32_t *acc);
 } qs_row_loops;
+
+typedef struct qs_step_loops qs_step_loops; // see model/loops/
 
 struct qs_backend {
     const char *name, *features;
@@ -54,6 +54,7 @@ struct qs_backend {
     qs_packing packing;
     qs_multiply *matrix, *depthwise;
     const qs_row_loops *loops;
+    const qs_step_loops *step_loops;
 };
 
 qs_choose_kernel qs_portable_kernel, qs_neon_kernel, qs_avx2_kernel, qs_avx512_kernel;
@@ -61,3 +62,4 @@ qs_multiply qs_portable_matrix, qs_neon_matrix, qs_dotprod_matrix, qs_i8mm_matri
 qs_multiply qs_avx512_matrix, qs_vnni_matrix;
 qs_multiply qs_portable_depthwise, qs_neon_depthwise, qs_avx2_depthwise, qs_avx512_depthwise, qs_vnni_depthwise;
 extern const qs_row_loops qs_baseline_loops, qs_armv7_loops, qs_avx2_loops, qs_avx512_loops;
+extern const qs_step_loops qs_baseline_step_loops, qs_armv7_step_loops, qs_avx2_step_loops, qs_avx512_step_loops;

@@ -17,7 +17,9 @@ from model_maker import LAYERS, Op, T, constant, integers, pick, random_tensor, 
 from support import DATA
 from tflite import TensorType
 
-from qstage._models.operators.table import BETWEEN
+from qstage._formats.tflite.options import KINDS
+from qstage._operators.registry import supported
+from qstage._runtimes.table import TABLE
 
 NAMES = "tflite-micro", "tflite-micro@2026.09", "litert-ref", "litert-ref@2.3"
 RECORD = DATA / "operators"
@@ -220,7 +222,8 @@ _NOT_RUN = {
 
 def cases_of(like):
     """Such as "ADD-int8-int8"."""
-    cases = [f"{kind}-{x}-{y}" for kind, row in BETWEEN.items() for x, y in row.types(like)]
+    between = {kind: supported(entry.operation, TABLE[like]) for kind, entry in KINDS.items() if kind not in LAYERS}
+    cases = [f"{kind}-{x}-{y}" for kind, types in between.items() for x, y in types]
     cases += [f"{case}-centered" for case in cases if case.startswith("RESIZE")]
     cases += [f"{kind}-{types}" for kind in LAYERS for types in LAYER_TYPES]
     not_run = "|".join(pattern for name, pattern in _NOT_RUN.items() if like.startswith(name))

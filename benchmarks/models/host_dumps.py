@@ -13,8 +13,8 @@ import numpy as np
 import qstage
 from benchmarks.models import model_cases
 from qstage._cli.timing import table
-from qstage._models.export.formats import WRITERS, Part
-from qstage._models.export.layout import folder_name
+from qstage._vectors.formats import WRITERS, Part
+from qstage._vectors.layout import folder_name
 
 MODEL = model_cases.Case("MobileNetV2").path
 MOST_SECONDS, MOST_MEGABYTES = {"export": 60, "diff": 10}, 1000  # the seconds are for each sample

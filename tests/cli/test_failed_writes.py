@@ -12,7 +12,7 @@ from model_maker import small_network
 from support import draw, need
 
 from qstage._cli import main
-from qstage._models.export import formats
+from qstage._vectors import formats
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from qstage._models.compiled import recompute
+
 # ---- Ways to scale: each takes the kernel and its accumulators ----
 
 
@@ -69,13 +71,13 @@ class Kernel:
 
     @classmethod
     def of(cls, node, like):
-        x, w, b, y = node.operands(2, 1)
+        (x, w, b, *_), y = (*node.inputs, None), node.output
         real = np.broadcast_to(x.scale * w.scales.astype(float) / y.scale, y.shape[-1])
         fraction, exponent = np.frexp(real)
         m = np.minimum(np.floor(fraction * 2**31 + 0.5), 2**31 - 1).astype(np.int64) * (exponent > -32)
         scale = wide if b is not None and b.dtype == np.int64 else double
-        scale = in_double if (like, node.kind) == ("litert-ref", "FULLY_CONNECTED") else scale
-        relu = {None: (-99999, 99999), "relu": (0, 99999), "relu6": (0, int(6 / y.scale + 0.5))}[node.activation]
+        scale = in_double if (like, node.op.op_name) == ("litert-ref", "fc") else scale
+        relu = {None: (-99999, 99999), "relu": (0, 99999), "relu6": (0, int(6 / y.scale + 0.5))}[node.op.activation]
         bias = np.zeros(y.shape[-1], np.int64) if b is None else b.values.astype(np.int64)
         shift = np.minimum(-exponent, 31).astype(np.int64)
         return cls(node, bias, real, m, shift, scale, x.zero_point, y.zero_point, x.zero_point, relu)
@@ -83,18 +85,18 @@ class Kernel:
     def products(self, x):
         node, (_, weights, *_) = self.node, self.node.inputs
         w = weights.values.astype(float) - weights.zero_point
-        if node.kind == "FULLY_CONNECTED":
+        if node.op.op_name == "fc":
             return (x.reshape(-1, w.shape[1]).astype(float) - self.x_zero) @ w.T
         sizes, pads, taps = node.outputs[0].shape[1:3], [], []
-        for axis, size, kernel, given in zip("HW", sizes, w.shape[1:3], x.shape[1:3], strict=True):
-            stride, gap = node.options[f"Stride{axis}"], node.options[f"Dilation{axis}Factor"]
+        axes = zip(node.op.stride, node.op.dilation, sizes, w.shape[1:3], x.shape[1:3], strict=True)
+        for stride, gap, size, kernel, given in axes:
             total = max((size - 1) * stride + (kernel - 1) * gap + 1 - given, 0)
             before = (total + self.odd_first) // 2
             pads.append((before, total - before))
             taps.append([(i, slice(i * gap, i * gap + (size - 1) * stride + 1, stride)) for i in range(kernel)])
         x = np.pad(x.astype(float), [(0, 0), *pads, (0, 0)], constant_values=self.pad_with) - self.x_zero
         windows = ((x[:, rows, columns], w[:, i, j]) for (i, rows), (j, columns) in product(*taps))
-        if node.kind == "CONV_2D":
+        if node.op.op_name == "conv":
             return sum(window @ tap.T for window, tap in windows)
         return sum(window.repeat(w.shape[3] // x.shape[3], 3) * tap for window, tap in windows)
 
@@ -256,6 +258,6 @@ def run(model, like, x, faults):
         if operator.layer:
             y = faults.get(operator.index, lambda k: k)(Kernel.of(operator.node, like))(*inputs)
         else:
-            y = model._recompute(operator, [np.ascontiguousarray(each) for each in inputs], samples)
+            y = recompute(operator, [np.ascontiguousarray(each) for each in inputs], samples)
         tensors[operator.output] = y
     return [tensors[operator.output] for operator in model.operators]

@@ -96,7 +96,7 @@ def real_layer(rng):
 
 def outcome_of(operator, model, x, y):
     dump = InMemory(x.size // operator.inputs[0].size, None, {operator.index: y}, [(operator.index, x)])
-    return next(each for each in compare(model, dump) if each.operator is operator)
+    return next(each for each in compare(model._compiled, dump) if each.operator is operator)
 
 
 def trials(draw_layer, seed, spoil):
@@ -182,7 +182,7 @@ def network_run(rng, faults, like="litert-ref", model=None):
 
 
 def causes_in(model, x, outputs, layer_inputs=()):
-    outcomes = compare(model, InMemory(2, x, outputs, layer_inputs))
+    outcomes = compare(model._compiled, InMemory(2, x, outputs, layer_inputs))
     return {each.operator.index: each.fault.diagnosis.cause for each in outcomes if each.fault}
 
 
@@ -221,7 +221,7 @@ def test_two_causes_with_the_same_bytes_are_both_named(rng):
     op = maker.random_layer(rng, "CONV_2D", maker.random_tensor(rng, (1, 6, 6, 8)), activation=maker.RELU)
     op.output.scale *= 4
     model, x, outputs = network_run(rng, {0: ("wrap", "no clamp")}, model=qstage.Model(maker.build([op])))
-    [outcome] = compare(model, InMemory(2, x, outputs))
+    [outcome] = compare(model._compiled, InMemory(2, x, outputs))
     assert outcome.fault.diagnosis.cause == "activation"
     assert "(wrap)" in outcome.fault.diagnosis.sentences()[1]
 
@@ -244,7 +244,9 @@ def test_missing_operators(rng):
     model, x, outputs = network_run(rng, {1: ("bias", "omitted")})
     assert causes_in(model, x, {index: outputs[index] for index in (1, 4, 7)}) == {1: "bias"}
     assert causes_in(model, None, outputs) == {1: "bias"}
-    [fault] = (each.fault for each in compare(model, InMemory(2, x, {0: outputs[0], 2: outputs[2]})) if each.fault)
+    [fault] = (
+        each.fault for each in compare(model._compiled, InMemory(2, x, {0: outputs[0], 2: outputs[2]})) if each.fault
+    )
     assert (fault.diagnosis.cause, fault.unseen) == ("unknown", [1])
 
 

@@ -11,8 +11,8 @@ from support import draw, same
 
 import qstage
 from qstage._diagnose.compare import compare
-from qstage._diagnose.dump import Dump
-from qstage._models.export.folder import export
+from qstage._vectors.dump import Dump
+from qstage._vectors.export import export
 
 MODEL = qstage.Model(small_network())
 X = draw(np.random.default_rng(0), (2, 12, 12, 3), "int8")
@@ -30,7 +30,7 @@ def save(name, array):
 
 
 def mismatches(model, folder="."):
-    return [outcome.mismatches for outcome in compare(model, Dump(folder, model))]
+    return [outcome.mismatches for outcome in compare(model._compiled, Dump(folder, model._compiled))]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_names_among_stray_files(name):
         save(stray, X[0, 0])
     Path("manifest.json").write_text('{"board": "mine"}')
     save(name, TRACE[1])
-    dump = Dump(".", MODEL)
+    dump = Dump(".", MODEL._compiled)
     assert (dump.samples, dump.like, dump.model_input(0)) == (2, None, None)
     assert [dump.output(operator) is not None for operator in MODEL.operators] == [i == 1 for i in range(8)]
     same(dump.output(MODEL.operators[1]), TRACE[1])
@@ -69,34 +69,34 @@ def test_refusals(names, cause):
     for name in names:
         save(name, TRACE[0])
     with pytest.raises(qstage.ValidationError, match=cause):
-        Dump(".", MODEL)
+        Dump(".", MODEL._compiled)
 
 
 def test_the_manifest():
-    export(qstage.Model(small_network(), like="tflite-micro", rounding="single"), Path("out"))
-    dump = Dump("out", MODEL)
+    export(qstage.Model(small_network(), like="tflite-micro", rounding="single")._compiled, Path("out"))
+    dump = Dump("out", MODEL._compiled)
     assert (dump.like, dump.rounding) == ("tflite-micro", "single")
     for text, cause in (json.dumps({"format": 2}), "format 2.*upgrade"), ('{"format": 1', "no JSON"):
         Path("out/manifest.json").write_text(text)
         with pytest.raises(qstage.ValidationError, match=cause):
-            Dump("out", MODEL)
+            Dump("out", MODEL._compiled)
     with pytest.raises(qstage.ValidationError, match="no folder"):
-        Dump("out/input.npy", MODEL)
+        Dump("out/input.npy", MODEL._compiled)
 
 
 def test_the_input_gives_the_samples_and_files_are_read_late():
     save("input.bin", X[:1])
     save("0.bin", TRACE[0])
-    dump = Dump(".", MODEL)
+    dump = Dump(".", MODEL._compiled)
     with pytest.raises(qstage.ValidationError, match=r"1,440 values.* 720"):
         dump.output(MODEL.operators[0])
-    same(Dump(".", MODEL, [X]).output(MODEL.operators[0]), TRACE[0])
+    same(Dump(".", MODEL._compiled, [X]).output(MODEL.operators[0]), TRACE[0])
 
 
 def test_an_npy_with_channels_first_shows_as_layout():
     save("input.bin", X)
     np.save("0.npy", TRACE[0].transpose(0, 3, 1, 2))
-    assert next(compare(MODEL, Dump(".", MODEL))).fault.diagnosis.cause == "layout"
+    assert next(compare(MODEL._compiled, Dump(".", MODEL._compiled))).fault.diagnosis.cause == "layout"
 
 
 @pytest.mark.parametrize("encoding", ["npy", "memh", "c"])
@@ -111,9 +111,9 @@ def test_several_inputs_floats_and_tensors_with_no_batch_axis(rng, encoding, sha
     )
     inputs = [rng.normal(size=given).astype(np.float32), draw(rng, given, "int8")]
     inputs[0].flat[:3] = np.inf, -np.inf, 1e-45
-    export(model, Path("out"), encoding, inputs)
-    same(Dump("out", model).model_input(0), inputs[0])
+    export(model._compiled, Path("out"), encoding, inputs)
+    same(Dump("out", model._compiled).model_input(0), inputs[0])
     assert mismatches(model, "out") == [0, 0, 0, 0]
     save("out/input.bin", inputs[1])
     with pytest.raises(qstage.ValidationError, match="to be named input_0, input_1"):
-        Dump("out", model)
+        Dump("out", model._compiled)

@@ -11,7 +11,7 @@ from support import DATA, draw, same
 
 import qstage
 from qstage._cli import main
-from qstage._models.export import formats
+from qstage._vectors import formats
 
 FORMATS = ["npy", "memh", "c"]
 FIXTURE = DATA / "export_format_1"

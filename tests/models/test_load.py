@@ -14,8 +14,8 @@ from model_maker import Op, T, constant, random_layer, random_tensor, random_val
 from support import DATA, same
 
 import qstage
-from qstage._models import program
 from qstage._native import lib
+from qstage._program import program
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_a_call_fuses_pad_into_a_convolution_and_a_trace_does_not(kind, padding,
         model = qstage.Model(make.build(ops), backend=backend)
         x = batch_for(model, rng, 2)
         same(model(x), model.trace(x)[-1])
-        assert len(model._program._steps) == (3 if any(channels) else 1)
+        assert len(model._compiled.program.steps) == (3 if any(channels) else 1)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
@@ -109,7 +109,7 @@ def test_a_call_adds_by_weights_only_where_every_pair_of_bytes_agrees(dtype, rng
         activation = make.pick(rng, [make.NONE, make.RELU, make.RELU6]) if turn else make.NONE
         model = qstage.Model(make.build([Op("ADD", [a, b], y, {"FusedActivationFunction": activation})]))
         same(model(*pairs), model.trace(*pairs)[0])
-        forms.append(model._program._steps[0].native.form)
+        forms.append(model._compiled.program.steps[0].parameters.form)
     assert forms[0] == lib.QS_RESCALED_SUM
     assert forms.count(lib.QS_WEIGHTED_SUM) >= 10
 
@@ -149,7 +149,7 @@ def test_pickles(rng):
     model = qstage.Model(make.small_network(1), like="tflite-micro", rounding="single", backend="portable")
     x = batch_for(model, rng, 4)
     for restored in copy.deepcopy(model), *(pickle.loads(pickle.dumps(model, protocol)) for protocol in (2, 5)):
-        assert restored._target == model._target
+        assert restored._compiled.target == model._compiled.target
         same(restored(x), model(x))
     words = [word for _, word, _ in pickletools.genops(pickle.dumps(model)) if isinstance(word, str)]
     assert not [word for word in words if word.startswith(("_", "qstage.", "numpy"))]
@@ -229,7 +229,7 @@ def tanh(op):
 
 
 def unknown(op):
-    op.kind, op.options = "SVDF", {}
+    op.kind, op.options = "CUSTOM", {}
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def unknown(op):
         (hybrid, "FULLY_CONNECTED at 6: .*a hybrid layer"),
         (floating, "FULLY_CONNECTED at 6: .*a float layer"),
         (tanh, "FULLY_CONNECTED at 6: .*activation"),
-        (unknown, "SVDF at 6: qstage has no such operator"),
+        (unknown, "CUSTOM at 6: qstage has no such operator"),
     ],
 )
 def test_what_is_not_computed_is_named_and_the_other_layers_work(edit, cause, model, rng):

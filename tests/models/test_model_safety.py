@@ -98,7 +98,7 @@ def outcome(seed):
     content, like = mutant(rng), pick(rng, ["litert-ref", "litert-ref", "tflite-micro", "litert"])
     try:
         model = qstage.Model(content, like=like, backend=pick(rng, qstage.backends()))
-        if model._refusal or model._program.cost > QUICK:
+        if model._compiled.refusal or model._compiled.program.cost > QUICK:
             return "loaded"
         inputs = [np.frombuffer(rng.bytes(each.nbytes), each.dtype).reshape(each.shape) for each in model.inputs]
         model(*inputs)

@@ -18,7 +18,8 @@ from model_maker import Op, T, build, random_layer, random_values, small_network
 
 import qstage
 from qstage._cli import main
-from qstage._diagnose import runner
+from qstage._models.compiled import recompute
+from qstage._runtimes.table import TABLE
 
 pytestmark = pytest.mark.host
 # With the number of convolutions and fully connected layers in each.
@@ -57,7 +58,7 @@ def test_every_back_end_gives_those_bytes(name, like, backend, rng):
     for expected, operator in zip(usual.operators, other.operators, strict=True):
         if operator.layer:
             x = [random_values(rng, tensor) for tensor in operator.inputs]
-            same(other._recompute(operator, x), usual._recompute(expected, x))
+            same(recompute(operator, x), recompute(expected, x))
 
 
 def test_the_report(check):
@@ -83,7 +84,7 @@ def test_it_stops_once_other_arithmetic_is_ruled_out_and_not_before(check):
 
 
 def test_a_mismatch_names_what_does_match(check, monkeypatch):
-    monkeypatch.setitem(runner._KERNELS, "litert-ref", runner.DEFAULT)
+    monkeypatch.setitem(TABLE, "litert-ref", TABLE["litert-ref"]._replace(interpreter=TABLE["litert"].interpreter))
     printed = check(build(small_network_ops()[:3]), status=1)
     assert "Names whose layers do match: litert," in printed
     assert int(printed.splitlines()[-1].split()[0]) > 0
@@ -111,9 +112,9 @@ def test_given_inputs(check, tmp_path):
 
 def test_an_unknown_operator_is_listed_and_those_after_it_are_checked(check):
     x = T((1, 16), "int8", 0.02)
-    tanh = Op("TANH", [x], T((1, 16), "int8", 1 / 128))
-    printed = check(build([tanh, dense(x=tanh.output)]), "--runs", 4)
-    assert "Not checked: TANH at 0" in printed
+    absolute = Op("ABS", [x], T((1, 16), "int8", 1 / 128))
+    printed = check(build([absolute, dense(x=absolute.output)]), "--runs", 4)
+    assert "Not checked: ABS at 0" in printed
     assert "0 of 64 outputs in 1 operators" in printed
 
 

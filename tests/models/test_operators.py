@@ -2,8 +2,11 @@
 
 import pytest
 from model_cases import NAMES, cases_of, digest, models_of, recorded_digests, recorded_models
+from support import same
 
 import qstage
+from qstage._operators.registry import specification_step
+from qstage._program.program import Program
 
 
 def digests(like, backend=None):
@@ -32,11 +35,11 @@ def test_the_record_tells_the_versions_of_litert_apart(case):
 @pytest.mark.parametrize(
     ("like", "case", "cause"),
     [
-        ("litert", "ADD-int8-int8", "offered for tflite-micro and litert-ref, not for litert"),
-        ("tflite-micro", "ADD-uint8-uint8", "not offered in uint8"),
-        ("tflite-micro", "QUANTIZE-uint8-uint8", "not offered in uint8"),
-        ("tflite-micro", "QUANTIZE-float32-uint8", "not offered from float32 to uint8"),
-        ("litert-ref", "MAX_POOL_2D-int16-int16", "not offered in int16"),
+        ("litert", "ADD-int8-int8", "does not compute it for litert, only for tflite-micro, litert-ref"),
+        ("tflite-micro", "ADD-uint8-uint8", "its type is uint8; for tflite-micro it must be one of"),
+        ("tflite-micro", "QUANTIZE-uint8-uint8", "its type is uint8; for tflite-micro it must be one of"),
+        ("tflite-micro", "QUANTIZE-float32-uint8", "its type is float32 to uint8"),
+        ("litert-ref", "MAX_POOL_2D-float32-float32", "its type is float32"),
         ("tflite-micro", "DEPTHWISE_CONV_2D-int16-int8-int32", "misreads its int32 bias"),
         ("litert-ref", "DEPTHWISE_CONV_2D-int16-int4-int64", "misreads its int4 weights"),
         ("tflite-micro@2026.09", "FULLY_CONNECTED-int16-int8-none", "some builds .* add up in int32"),
@@ -48,3 +51,16 @@ def test_what_no_runtime_vouches_for_is_refused(like, case, cause):
     model = qstage.Model(content, like=like)
     with pytest.raises(qstage.ValidationError, match=f"{case.partition('-')[0]} at 0: .*{cause}"):
         model(*inputs)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("like", "case"), [(like, case) for like in NAMES if "@" not in like for case in cases_of(like)]
+)
+def test_the_c_steps_give_the_bytes_of_the_numpy_specification(like, case):
+    for content, inputs in recorded_models(case):
+        model = qstage.Model(content, like=like)
+        [operator] = model.operators
+        specified = Program([specification_step(operator.node)], model.inputs, model.outputs, "portable")
+        for actual, expected in zip(model._compiled.program(inputs), specified(inputs), strict=True):
+            same(actual, expected)

@@ -40,7 +40,7 @@ def test_a_call_gives_the_recorded_outputs(name, like):
 
 
 def live_digest(name, like):
-    from qstage._diagnose.runner import in_child
+    from qstage._check.child import in_child
 
     model = qstage.load(real_model(name), like=like)
     with in_child(like, real_model(name).read_bytes(), [tensor.index for tensor in model.outputs], 2**23) as runner:

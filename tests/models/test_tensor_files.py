@@ -7,8 +7,8 @@ import pytest
 from support import draw, same
 
 from qstage import ValidationError
-from qstage._models.graph import Tensor
-from qstage._models.tensor_files import read_tensor
+from qstage._graph.tensor import Tensor
+from qstage._vectors.tensor_files import read_tensor
 
 VALUES = [[5, -3, 127, -128]]
 

@@ -4,7 +4,8 @@ from math import prod
 
 import flatbuffers
 
-from qstage._diagnose.runner import open_litert, open_micro
+from qstage._check.interpreters import open_litert, open_micro
+from qstage._runtimes.runtime import Interpreter
 
 
 def pack(model):
@@ -15,7 +16,7 @@ def pack(model):
 
 def run_litert(kernels, model, inputs, watched):
     """The graph's outputs. The default kernels must leave the `watched` ones to XNNPACK."""
-    runner = open_litert(kernels.name, pack(model), model.subgraphs[0].outputs)
+    runner = open_litert(Interpreter(kernels.name), pack(model), model.subgraphs[0].outputs)
     assert runner.declined.isdisjoint(watched), "XNNPACK declined the layer"
     return runner.invoke(inputs)
 

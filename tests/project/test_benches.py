@@ -13,8 +13,8 @@ import pytest
 from model_maker import build, random_layer, random_tensor, small_network
 
 import qstage
-from qstage._models.export.folder import export
-from qstage._models.export.formats import WRITERS, Part
+from qstage._vectors.export import export
+from qstage._vectors.formats import WRITERS, Part
 
 TOP = Path(__file__).parents[2]
 pytestmark = pytest.mark.host
@@ -32,7 +32,7 @@ def need_command(name):
 
 def verilog(model, index, rule):
     need_command("iverilog")
-    facts = export(model, Path("out"), "memh")["operators"][index]
+    facts = export(model._compiled, Path("out"), "memh")["operators"][index]
     bits = 8 * model.operators[index].output.dtype.itemsize
     parameters = [f'-Pstage_bench.RULE="{rule}"', f"-Pstage_bench.BITS={bits}"]
     subprocess.check_call(["iverilog", "-g2012", *parameters, "-o", "bench", TOP / "examples/stage_bench.v"])
@@ -41,7 +41,7 @@ def verilog(model, index, rule):
 
 
 def c(model, index, rule):
-    facts = export(model, Path("out"), "c")["operators"][index]
+    facts = export(model._compiled, Path("out"), "c")["operators"][index]
     flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-Iout/{facts['folder']}", f"-DINDEX={index:03}"]
     subprocess.check_call(["cc", *flags, TOP / "examples/stage_bench.c", "-o", "bench"])
     return ["./bench", rule]

@@ -16,8 +16,19 @@ CSRC = (TOP / "csrc").resolve()
 
 # Lowest first. A part may use itself and the parts before it.
 PYTHON_ORDER = [
-    *("_version", "_native", "_base", "_stage", "reference", "acl", "_runtimes", "_layers", "_models", "_diagnose"),
-    *("_identify", "__init__", "_cli", "__main__"),
+    *("_version", "_native", "_base", "_stage", "reference", "acl", "_runtimes", "_layers", "_graph", "_program"),
+    *(
+        "_operators",
+        "_formats",
+        "_models",
+        "_vectors",
+        "_check",
+        "_diagnose",
+        "_identify",
+        "__init__",
+        "_cli",
+        "__main__",
+    ),
 ]
 C_ORDER = ["api.h", "base", "backend.h", "stage", "layer", "model", "backends.c"]
 

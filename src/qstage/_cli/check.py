@@ -4,9 +4,10 @@ import argparse
 from collections.abc import Iterator
 
 from .._base import values
-from .._diagnose.check import Verdict, check
-from .._models.model import Model
-from .._models.reader import blaming
+from .._base.errors import blaming
+from .._check.check import Verdict, check
+from .._models.compiled import CompiledModel
+from .._models.operator import grouped_by_reason
 from .options import add_model_arguments, add_samples_argument, load_model, progress, read_inputs, user_path
 from .timing import table
 
@@ -14,18 +15,10 @@ HELP = "hold each operator of a model to the installed runtime"
 _FEWEST_RUNS, _MOST_RUNS, _ENOUGH_OUTPUTS = 64, 1024, 2**20
 
 
-def _default_runs(model: Model) -> int:
+def _default_runs(model: CompiledModel) -> int:
     """Two rules may differ in one output of thousands, so a small model gets more."""
     outputs = sum(each.output.size for each in model.operators if each.layer)
     return min(max(_ENOUGH_OUTPUTS // outputs, _FEWEST_RUNS), _MOST_RUNS) if outputs else _FEWEST_RUNS
-
-
-def _unchecked(verdict: Verdict) -> Iterator[str]:
-    places: dict[tuple[str, str], list[int]] = {}
-    for operator, reason in verdict.unchecked.items():
-        places.setdefault((operator.kind, reason), []).append(operator.index)
-    for (kind, reason), indices in places.items():
-        yield f"Not checked: {kind} at {', '.join(map(str, indices))}: {reason}"
 
 
 def _names(verdict: Verdict, mismatches: int) -> Iterator[str]:
@@ -46,7 +39,7 @@ def _report(verdict: Verdict, mismatches: int, like: str) -> Iterator[str]:
     ]
     yield f"Ran {verdict.version} on {verdict.runs} input(s)"
     yield table(["operator", "kind", "output shape", "mismatches", "max error"], rows)
-    yield from _unchecked(verdict)
+    yield from (f"Not checked: {group}" for group in grouped_by_reason(verdict.unchecked.items()))
     yield from _names(verdict, mismatches)
     outputs = sum(tally.outputs for tally in verdict.tallies.values())
     yield f"{mismatches} of {outputs} outputs in {len(rows)} operators differ from {like}"
@@ -77,5 +70,5 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     with progress() as show, blaming(str(args.model)):
         verdict = check(model, runs, given, lambda done: show(f"input {done} of at most {runs}"))
     mismatches = sum(tally.mismatches for tally in verdict.tallies.values())
-    print("\n".join(_report(verdict, mismatches, model._target.like)))
+    print("\n".join(_report(verdict, mismatches, model.target.like)))
     return int(mismatches > 0)

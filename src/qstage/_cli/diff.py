@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from .._base.errors import ValidationError
 from .._diagnose.compare import Outcome, compare
-from .._diagnose.dump import Dump
 from .._diagnose.operator_faults import flags
-from .._models.model import Model
+from .._models.compiled import CompiledModel
+from .._vectors.dump import Dump
 from .diff_plot import plot_errors
 from .diff_report import as_json, as_text, what_is_left
 from .options import (
@@ -26,8 +26,8 @@ from .options import (
 HELP = "find the first wrong operator in a device's dump, and the cause"
 
 
-def _note_other_runtime(dump: Dump, model: Model) -> None:
-    like, rounding, _ = model._target
+def _note_other_runtime(dump: Dump, model: CompiledModel) -> None:
+    like, rounding, _ = model.target
     if dump.like and (dump.like, dump.rounding) != (like, rounding):
         note = f"Note: the folder was exported with {flags(dump.like, dump.rounding)}, not {flags(like, rounding)}."
         print(inert(note), file=sys.stderr)

@@ -5,8 +5,8 @@ from typing import Any
 
 from .._diagnose.compare import Fault, Outcome
 from .._diagnose.report import wrap
-from .._diagnose.strays import Stray
 from .._diagnose.worked import runs
+from .._vectors.strays import Stray
 from .options import inert
 
 

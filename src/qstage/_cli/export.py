@@ -2,8 +2,8 @@
 
 import argparse
 
-from .._models.export.folder import export
-from .._models.export.formats import WRITERS
+from .._vectors.export import export
+from .._vectors.formats import WRITERS
 from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
 
 HELP = "write a model's test vectors"
@@ -29,6 +29,6 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         f"{inert(str(args.folder))}: {written} of {len(model.operators)} operators as {args.format}, "
         f"{manifest['samples']} sample(s), input {manifest['input']}"
     )
-    if model._refusal:
-        print(inert(model._refusal))
+    if model.refusal:
+        print(inert(model.refusal))
     return 0

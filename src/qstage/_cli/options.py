@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._base import values
-from .._base.errors import ValidationError
+from .._base.errors import ValidationError, blaming
 from .._base.files import replaced_file
 from .._base.values import Array
+from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
-from .._models.model import Model, load
-from .._models.reader import blaming
-from .._models.tensor_files import read_tensor
-from .._runtimes.table import TABLE
+from .._models.model import load
+from .._runtimes.table import DEFAULT_FOR_TFLITE, TABLE
+from .._vectors.tensor_files import read_tensor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +49,7 @@ def plot_path(text: str) -> Path:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """With these, a command that cannot be done has status 2."""
     parser.add_argument("model", type=user_path, metavar="MODEL", help="a .tflite file")
-    parser.add_argument("--like", default="litert-ref", metavar="NAME", help="the runtime (default: litert-ref)")
+    parser.add_argument("--like", default=DEFAULT_FOR_TFLITE, metavar="NAME", help="the runtime (default: %(default)s)")
     parser.add_argument("--rounding", metavar="RULE", help="replace the rule of the layers")
     parser.set_defaults(failure=2)
 
@@ -74,17 +74,17 @@ def save_plot(figure: "Figure", path: Path) -> None:
         figure.savefig(file, format=path.suffix[1:].lower())
 
 
-def load_model(args: argparse.Namespace) -> Model:
+def load_model(args: argparse.Namespace) -> CompiledModel:
     """Prints which name and rule it used: on stderr, if stdout is JSON."""
     with blaming(str(args.model)):
-        model = load(args.model, like=args.like, rounding=args.rounding)
-    like, rounding, _ = model._target
+        model = load(args.model, like=args.like, rounding=args.rounding)._compiled
+    like, rounding, _ = model.target
     used = f"{inert(args.model.name)}: like {like}, rounding {rounding or 'its own'}"
     print(used, file=sys.stderr if getattr(args, "json", False) else sys.stdout)
     return model
 
 
-def read_inputs(paths: Sequence[Path], model: Model, samples: int | None = None) -> tuple[list[Array], int]:
+def read_inputs(paths: Sequence[Path], model: CompiledModel, samples: int | None = None) -> tuple[list[Array], int]:
     """From one file for each of the model's inputs: the arrays, and the number of samples in each."""
     if len(paths) != len(model.inputs):
         raise ValidationError(f"the model has {len(model.inputs)} input(s), and {len(paths)} file(s) were given")

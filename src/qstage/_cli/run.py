@@ -10,7 +10,7 @@ from .._base.errors import ValidationError
 from .._base.files import replaced_file, write_npy
 from .._base.threads import LONGEST_PART
 from .._base.values import Array
-from .._models.model import Model
+from .._models.compiled import CompiledModel
 from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
 
 HELP = "run a model on tensor files"
@@ -24,14 +24,14 @@ def _check_destination(path: Path, outputs: int) -> None:
         raise ValidationError(f"{path}: it must name a file, in a folder that exists")
 
 
-def _compute(model: Model, inputs: Sequence[Array], samples: int) -> list[Array]:
+def _compute(model: CompiledModel, inputs: Sequence[Array], samples: int) -> list[Array]:
     """A long batch goes in parts, to show progress."""
-    at_once, parts = 4 * LONGEST_PART // max(model._program.cost, 1) + 1, []
+    at_once, parts = 4 * LONGEST_PART // max(model.program.cost, 1) + 1, []
     with progress() as show:
         for begin in range(0, samples, at_once):
             show(f"sample {begin + 1} of {samples}")
-            result = model(*(array[begin : begin + at_once] if samples > 1 else array for array in inputs))
-            parts.append(result if isinstance(result, tuple) else (result,))
+            part = [array[begin : begin + at_once] if samples > 1 else array for array in inputs]
+            parts.append(model.program(part, min(at_once, samples - begin)))
     return [
         np.concatenate(list(map(np.atleast_1d, pieces))) if samples > 1 else pieces[0]
         for pieces in zip(*parts, strict=True)
@@ -55,8 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
-    if model._refusal:
-        raise ValidationError(model._refusal)
+    model.check_runs_whole()
     _check_destination(args.output, len(model.outputs))
     inputs, samples = read_inputs(args.inputs, model, args.samples)
     outputs = _compute(model, inputs, samples)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._diagnose.overflow import overflowing_channels
-from .._models.graph import Tensor
+from .._graph.tensor import Tensor
 from .._models.operator import Operator
 from .._stage.stages import FixedPointScale, RoundingStage
 from .options import add_model_arguments, inert, load_model
@@ -24,14 +24,14 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
 
 
 def _operator(operator: Operator) -> dict[str, Any]:
-    layer, (x, *_) = operator.layer, operator.node.inputs or [None]
+    layer, (x, *_) = operator.layer, operator.node.inputs or (None,)
     stage = layer.stage if layer else None
     shifts = np.ravel(stage.right_shift).tolist() if isinstance(stage, FixedPointScale) else None
     return {
         "index": operator.index,
         "kind": operator.kind,
         "input_shapes": [tensor.shape for tensor in operator.inputs],
-        "output_shapes": [tensor.shape for tensor in operator.node.outputs],
+        "output_shapes": [tensor.shape for tensor in operator.outputs],
         "rounding": stage.rounding if isinstance(stage, RoundingStage) else None,
         "right_shift": shifts and [min(shifts), max(shifts)],
         "computed": not operator.refusal,
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
     operators = [_operator(each) for each in model.operators]
     if args.json:
-        about = {"format": 1, "like": model._target.like, "rounding": model._target.rounding}
+        about = {"format": 1, "like": model.target.like, "rounding": model.target.rounding}
         ends = {"inputs": list(map(_tensor, model.inputs)), "outputs": list(map(_tensor, model.outputs))}
         print(json.dumps({**about, **ends, "operators": operators}, indent=2))
         return 0
@@ -75,6 +75,6 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     print(table(["operator", "kind", "input", "output", "rule", "right shift", "computed"], map(_row, operators)))
     overflows = [_overflow(facts) for facts in operators if facts["can_overflow"]]
     print("\n".join(overflows) or "No computed layer's accumulator can overflow.")
-    if model._refusal:
-        print(model._refusal)
+    if model.refusal:
+        print(model.refusal)
     return 0

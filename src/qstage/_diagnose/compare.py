@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .._base.values import Array
-from .._models.graph import Tensor
-from .._models.model import Model
+from .._graph.tensor import Tensor
+from .._models.compiled import CompiledModel, recompute
 from .._models.operator import Operator
-from .._models.operators.layers import input_shape
+from .._operators.layers import input_shape
 from .causes import Diagnosis
 from .evidence import Finding
 from .operator_faults import Case, Faults
@@ -81,7 +81,7 @@ def _turned(array: Array, tensor: Tensor) -> Array:
 
 
 class _Walk:
-    def __init__(self, model: Model, source: Source) -> None:
+    def __init__(self, model: CompiledModel, source: Source) -> None:
         self.model, self.source, self.faults = model, source, Faults(model, source.samples)
         self.known: dict[Tensor, _Known] = {}
         self.found_one = False
@@ -106,7 +106,7 @@ class _Walk:
         return [_Known(arrays, {tensor: arrays[0]}, [])]
 
     def recompute(self, operator: Operator, inputs: Sequence[Array]) -> Array:
-        return np.atleast_1d(self.model._recompute(operator, inputs, self.source.samples))
+        return np.atleast_1d(recompute(operator, inputs, self.source.samples))
 
     def readings(self, operator: Operator, known: list[_Known], seen: Array) -> Iterator[_Reading]:
         for inputs in islice(product(*(each.arrays for each in known)), _MOST_TRIES):
@@ -217,13 +217,13 @@ class _Walk:
         return Outcome(case.operator, int(wrong.sum()), np.nan_to_num(abs(errors)).max().item(), fault=fault)
 
 
-def compare(model: Model, source: Source, show: Callable[[str], None] = lambda _: None) -> Iterator[Outcome]:
+def compare(model: CompiledModel, source: Source, show: Callable[[str], None] = lambda _: None) -> Iterator[Outcome]:
     """One outcome for each operator, in order. It holds only the tensors that some later operator reads."""
     walk = _Walk(model, source)
     last_reader = {tensor: operator for operator in model.operators for tensor in operator.inputs}
     for operator in model.operators:
         show(f"comparing operator {operator.index + 1} of {len(model.operators)}")
         yield walk.step(operator)
-        for tensor in [*operator.inputs, *operator.node.outputs]:
+        for tensor in [*operator.inputs, *operator.outputs]:
             if last_reader.get(tensor, operator) is operator:
                 walk.known.pop(tensor, None)

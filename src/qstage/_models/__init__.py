@@ -1,1 +1,1 @@
-"""Models from .tflite files."""
+"""`load` and `Model`: a graph, compiled for one runtime."""

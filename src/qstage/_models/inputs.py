@@ -9,7 +9,7 @@ from .._base import values
 from .._base.containers import as_numbers
 from .._base.errors import ValidationError
 from .._base.values import Array
-from .graph import Tensor
+from .._graph.tensor import Tensor
 
 
 def how_to_quantize(tensor: Tensor) -> str:

@@ -1,20 +1,54 @@
 """What a runtime's name stands for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from .._base.values import Array
 
 OPS = ("fc", "conv", "depthwise")
 
-Step = Callable[[Array, Array, Array], Array]
+Formula = Callable[[Array, Array, Array], Array]
+
+
+class Family(Enum):
+    """A set of kernels. An operator has an arithmetic for each family, and a runtime lists the families it has."""
+
+    ANY = auto()  # every runtime has these: the layers, whose stage follows from the runtime's row
+    MICRO = auto()
+    LITERT_REF = auto()
+
+
+MICRO, LITERT_REF = Family.MICRO, Family.LITERT_REF
+
+
+class Quirk(Enum):
+    """Something that only some runtimes or versions do, within one family of kernels."""
+
+    MUL_SCALE_IN_FLOAT32 = auto()
+    TRUSTS_DEPTH_MULTIPLIER = auto()  # the others work it out from the shapes
+    MISREADS_INT32_DEPTHWISE_BIAS = auto()  # in a 16x8 layer
+    MISREADS_INT4_DEPTHWISE_WEIGHTS = auto()  # in a 16x8 layer
+    SOME_BUILDS_SUM_16X8_IN_INT32 = auto()  # if there is no bias
+    SOME_BUILDS_IGNORE_HALF_PIXELS = auto()
+    ONLY_XNNPACK_LAYERS = auto()
+    SMALL_DEPTHWISE_ROUNDS_ONCE = auto()
+
+
+class Interpreter(Enum):
+    """What `qstage check` runs. LiteRT's values are the names of its OpResolverType."""
+
+    MICRO = "tflite-micro"
+    LITERT_REFERENCE = "BUILTIN_REF"
+    LITERT_BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+    LITERT_DEFAULT = "AUTO"
 
 
 class Arithmetic(NamedTuple):
     """What a runtime computes in one kind of layer."""
 
     rounding: str
-    combine: Step
+    combine: Formula
 
 
 class Special(NamedTuple):
@@ -25,18 +59,22 @@ class Special(NamedTuple):
 
     when: str
     rounding: str | None = None
-    combine: Step | None = None
+    combine: Formula | None = None
 
 
 class Runtime(NamedTuple):
     rounding: str
-    combine: Step
-    quantize_bound: Step
+    combine: Formula
+    quantize_bound: Formula
     dtypes: str  # what it can produce from int32 accumulators
     description: str
     specials: tuple[Special, ...] = ()  # a later one overrides an earlier one
     has_int64: bool = False
     add_real_bias: Callable[[Array, Array], dict[str, Any]] | None = None
+    families: tuple[Family, ...] = ()  # for the operators between layers, in the order in which it tries them
+    only: Mapping[str, str] | None = None  # if set, the operations and types that were recorded from it
+    quirks: frozenset[Quirk] = frozenset()
+    interpreter: Interpreter | None = None
 
     def outputs(self, acc_dtype: str = "int32") -> list[str]:
         """The dtypes that it can produce from such accumulators."""

@@ -7,7 +7,7 @@ dtypes `TABLE[like].outputs(acc_dtype)`. A row's first two fields are only its u
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from .runtime import Runtime, Special
+from .runtime import LITERT_REF, MICRO, Interpreter, Quirk, Runtime, Special
 from .steps import (
     as_float,
     as_integer,
@@ -29,40 +29,78 @@ _FC_IN_F64 = Special("fc", rounding="f64_away")
 _FC_PRODUCT = Special("fc per-tensor", combine=product_in_f32)
 _UINT8_PRODUCT = Special("uint8", combine=product_in_f32)
 
+_MICRO_QUIRKS = frozenset({Quirk.TRUSTS_DEPTH_MULTIPLIER, Quirk.MISREADS_INT32_DEPTHWISE_BIAS})
+_OLD_MICRO_QUIRKS = _MICRO_QUIRKS | {Quirk.SOME_BUILDS_SUM_16X8_IN_INT32, Quirk.SOME_BUILDS_IGNORE_HALF_PIXELS}
+_REFERENCE_QUIRKS = frozenset({Quirk.MISREADS_INT4_DEPTHWISE_WEIGHTS})
+_XNNPACK_QUIRKS = frozenset({Quirk.TRUSTS_DEPTH_MULTIPLIER, Quirk.ONLY_XNNPACK_LAYERS})
+
+# An old version has only the operations that were recorded from it, in these types.
+_RECORDED = dict.fromkeys(
+    (
+        "Add",
+        "Mul",
+        "Mean",
+        "AveragePool",
+        "MaxPool",
+        "Softmax",
+        "Logistic",
+        "Transpose",
+        "Pad",
+        "Concatenate",
+        "ResizeNearest",
+    ),
+    _BYTES,
+) | {
+    "Reshape": f"{_ALL} float32",
+    "Quantize": f"{_BYTES} int8>uint8 uint8>int8 float32>int8 float32>uint8",
+    "Dequantize": "int8>float32 uint8>float32",
+}
+
+DEFAULT_FOR_TFLITE = "litert-ref"
+
 # fmt: off
 # Among equal matches, `identify` lists these before the others.
 FIRST = {
     "tflite-micro": Runtime(
         "double", in_f64, away, _SIGNED,
         "TensorFlow Lite Micro from October 2026 (run: 0.dev20261023182759 on x86-64)",
-        specials=(_SCALE16,), has_int64=True),
+        specials=(_SCALE16,), has_int64=True,
+        families=(MICRO,), quirks=_MICRO_QUIRKS, interpreter=Interpreter.MICRO),
     "litert": Runtime(
         "f32", in_f32, even_zp, _BYTES,
-        "LiteRT's default interpreter, XNNPACK (run: 2.4.1 on x86-64, and int8 on emulated arm64)"),
+        "LiteRT's default interpreter, XNNPACK (run: 2.4.1 on x86-64, and int8 on emulated arm64)",
+        quirks=_XNNPACK_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
     "litert-uint8-arm64": Runtime(
         "single", in_f32, even_zp, "uint8",
-        "LiteRT's default, uint8 models on arm64 (run: 2.4.1 on an emulated Cortex-A72)"),
+        "LiteRT's default, uint8 models on arm64 (run: 2.4.1 on an emulated Cortex-A72)",
+        quirks=_XNNPACK_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
     "litert-uint8-a53": Runtime(
         "rndnu16", in_f32, even_zp, "uint8",
         "LiteRT's default, uint8 models on Cortex-A53, except depthwise layers with a depth multiplier of 1 "
-        "and at most 25 taps (run: 2.4.1, emulated)"),
+        "and at most 25 taps (run: 2.4.1, emulated)",
+        quirks=_XNNPACK_QUIRKS | {Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE}, interpreter=Interpreter.LITERT_DEFAULT),
     "litert-builtin-x86": Runtime(
         "double_up", in_f64, away, _ALL,
-        "LiteRT with no delegate, on x86 with AVX (run: 2.4.1 on x86-64)"),
+        "LiteRT with no delegate, on x86 with AVX (run: 2.4.1 on x86-64)",
+        interpreter=Interpreter.LITERT_BUILTIN),
     "litert-builtin-arm64": Runtime(
         "single", in_f64, away, _ALL,
-        "LiteRT with no delegate, on arm64 (run: 2.4.1, emulated)"),
+        "LiteRT with no delegate, on arm64 (run: 2.4.1, emulated)",
+        interpreter=Interpreter.LITERT_BUILTIN),
     "litert-builtin-arm64-1row": Runtime(
         "double_up", in_f64, away, _BYTES,
-        "LiteRT with no delegate, on arm64: one row, >= 4 channels, depth >= 8 (run: 2.4.1, emulated)"),
+        "LiteRT with no delegate, on arm64: one row, >= 4 channels, depth >= 8 (run: 2.4.1, emulated)",
+        interpreter=Interpreter.LITERT_BUILTIN),
     "litert-ref-conv": Runtime(
         "double", in_f64, away, _ALL,
         "LiteRT's reference convolutions (run: 2.4.1 on x86-64)",
-        specials=(_SCALE16,), has_int64=True),
+        specials=(_SCALE16,), has_int64=True,
+        interpreter=Interpreter.LITERT_REFERENCE),
     "litert-ref-fc": Runtime(
         "f64_away", in_f64, away, _ALL,
         "LiteRT's reference fully connected layer (run: 2.4.1 on x86-64)",
-        has_int64=True),
+        has_int64=True,
+        interpreter=Interpreter.LITERT_REFERENCE),
     "onnxruntime": Runtime(
         "f32", in_f32, even, _BYTES,
         "ONNX Runtime's QLinearConv and QLinearMatMul (run: 1.32 on x86-64)"),
@@ -89,24 +127,30 @@ TABLE = FIRST | {
     "litert-ref": Runtime(
         "double", in_f64, away, _ALL,
         "LiteRT's reference kernels as built for x86-64, by op (run: 2.4.1 on x86-64)",
-        specials=(_SCALE16, _FC_IN_F64), has_int64=True),
+        specials=(_SCALE16, _FC_IN_F64), has_int64=True,
+        families=(LITERT_REF,), quirks=_REFERENCE_QUIRKS, interpreter=Interpreter.LITERT_REFERENCE),
     "tflite-micro@2026.09": Runtime(
         "double", in_f64, away, _SIGNED,
         "TensorFlow Lite Micro of February to September 2026 "
         "(run: 0.dev20260203175027 and 0.dev20260930204519 on x86-64)",
-        specials=(_SCALE16, _FC_PRODUCT), has_int64=True),
+        specials=(_SCALE16, _FC_PRODUCT), has_int64=True,
+        families=(MICRO,), only=_RECORDED, quirks=_OLD_MICRO_QUIRKS, interpreter=Interpreter.MICRO),
     "litert-ref@2.3": Runtime(
         "double", in_f64, away, _ALL,
         "LiteRT 2.3's reference kernels, by op (run: 2.3.0 on x86-64)",
-        specials=(_SCALE16, _UINT8_PRODUCT, Special("fc", "f64_away", in_f64)), has_int64=True),
+        specials=(_SCALE16, _UINT8_PRODUCT, Special("fc", "f64_away", in_f64)), has_int64=True,
+        families=(LITERT_REF,), only=_RECORDED, quirks=_REFERENCE_QUIRKS | {Quirk.MUL_SCALE_IN_FLOAT32},
+        interpreter=Interpreter.LITERT_REFERENCE),
     "litert-builtin-x86@2.3": Runtime(
         "double_up", in_f64, away, _ALL,
         "LiteRT 2.3 with no delegate, on x86 with AVX (run: 2.3.0 on x86-64)",
-        specials=(_UINT8_PRODUCT, _FC_PRODUCT)),
+        specials=(_UINT8_PRODUCT, _FC_PRODUCT),
+        interpreter=Interpreter.LITERT_BUILTIN),
     "litert-builtin-arm64@2.3": Runtime(
         "single", in_f64, away, _ALL,
         "LiteRT 2.3 with no delegate, on arm64 (run: 2.3.0, emulated)",
-        specials=(_UINT8_PRODUCT, _FC_PRODUCT)),
+        specials=(_UINT8_PRODUCT, _FC_PRODUCT),
+        interpreter=Interpreter.LITERT_BUILTIN),
     "acl@24.11": Runtime(
         "double", in_f32, away, _BYTES,
         "Arm Compute Library 24.11 (run: Debian 13's, on emulated arm64)"),

@@ -1,0 +1,35 @@
+// The functions of a qs_step_loops, in plain C that the compiler vectorises for the including file's target.
+#pragma once
+
+#include "model/loops/loops.h"
+
+// With d = x - zero_point, the high product up(d * 2^20 * m, 31) is up(d * m, 11). m is cut in two, so that all fits
+// int32.
+QS_INLINE int32_t scaled_term(qs_combine term, int16_t d) {
+    const int32_t h = d * (term.multiplier >> 11) + ((d * (int16_t)(term.multiplier & 2047) + 1024) >> 11);
+    return (h + (int32_t)(1u << term.shift >> 1) + (h >> 31 & -(term.shift > 0))) >> term.shift;
+}
+
+QS_INLINE void combine_as(qs_combination form, qs_combine step, const uint8_t *restrict a, const uint8_t *restrict b,
+                          ptrdiff_t count, int32_t *restrict acc) {
+    const uint8_t flip = step.stage->dtype == QS_INT8 ? 0x80 : 0;
+    const int16_t a_zero = (int16_t)(step.a_zero_point + flip), b_zero = (int16_t)(step.b_zero_point + flip);
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const int16_t x = (int16_t)((a[i] ^ flip) - a_zero), y = (int16_t)((b[i] ^ flip) - b_zero);
+        switch (form) {
+        case QS_PRODUCT: acc[i] = x * y; break;
+        case QS_RESCALED_SUM: acc[i] = scaled_term(step, x) + y * (1 << 19); break;
+        case QS_WEIGHTED_SUM: acc[i] = x * step.a_weight + y * step.b_weight + step.addend; break;
+        }
+    }
+}
+
+static void combine(const qs_combine *step, const uint8_t *a, const uint8_t *b, ptrdiff_t count, int32_t *acc) {
+    switch (step->form) {
+    case QS_PRODUCT: combine_as(QS_PRODUCT, *step, a, b, count, acc); break;
+    case QS_RESCALED_SUM: combine_as(QS_RESCALED_SUM, *step, a, b, count, acc); break;
+    case QS_WEIGHTED_SUM: combine_as(QS_WEIGHTED_SUM, *step, a, b, count, acc); break;
+    }
+}
+
+#define STEP_LOOPS {combine}

@@ -1,0 +1,14 @@
+typedef enum { QS_LARGEST, QS_AVERAGE, QS_STAGED_SUM } qs_reduction;
+
+// Reduces each window of an NHWC image of bytes. Padding is not part of a window. An item is an output pixel.
+typedef struct {
+    qs_reduction reduction;
+    qs_dtype dtype;
+    qs_extent y, x;
+    ptrdiff_t channels;
+    int32_t low, high;     // the clamp of QS_LARGEST and QS_AVERAGE
+    int32_t bias;          // QS_STAGED_SUM adds this,
+    const qs_stage *stage; // and then requantizes
+} qs_pool;
+
+void qs_pool_step(const void *parameters, const qs_work *work);

@@ -1,0 +1,28 @@
+#include "model/work.h"
+
+#include "model/steps/table.h"
+
+QS_INLINE void look_up(const uint8_t *entries, ptrdiff_t index_size, ptrdiff_t entry_size, qs_work work) {
+#pragma GCC unroll 4
+    for (ptrdiff_t i = work.begin; i < work.end; i++) {
+        uint16_t index = work.inputs[0][i];
+        if (index_size == 2) memcpy(&index, work.inputs[0] + 2 * i, 2);
+        memcpy(work.out + i * entry_size, entries + index * entry_size, entry_size);
+    }
+}
+
+QS_INLINE void look_up_by(const qs_table *table, ptrdiff_t index_size, const qs_work *work) {
+    switch (table->entry_size) {
+    case 1: look_up(table->entries, index_size, 1, *work); break;
+    case 2: look_up(table->entries, index_size, 2, *work); break;
+    default: look_up(table->entries, index_size, 4, *work); break;
+    }
+}
+
+void qs_table_step(const void *parameters, const qs_work *work) {
+    const qs_table *table = parameters;
+    if (table->index_size == 1)
+        look_up_by(table, 1, work);
+    else
+        look_up_by(table, 2, work);
+}

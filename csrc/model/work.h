@@ -1,0 +1,22 @@
+// What the steps of a model share.
+#pragma once
+
+#include "backend.h"
+
+enum { STEP_ACCUMULATORS = QS_STEP_SCRATCH / sizeof(int32_t) };
+
+// The memory that one step works on, for one sample, and the items that it computes.
+struct qs_work {
+    const qs_backend *backend;
+    const uint8_t *inputs[QS_MOST_INPUTS];
+    uint8_t *out;
+    int32_t *scratch;
+    ptrdiff_t begin, end;
+};
+
+// Requantizes `count` accumulators to bytes, by a per-tensor stage.
+void qs_finish_flat(const qs_backend *backend, const qs_stage *stage, const int32_t *acc, ptrdiff_t count,
+                    uint8_t *out);
+
+// A byte with this flipped is its value minus the type's lowest value, as uint8.
+QS_INLINE uint8_t flip_of(qs_dtype dtype) { return dtype == QS_INT8 ? 0x80 : 0; }

@@ -1,0 +1,1 @@
+"""`qstage check`: compares each operator with an installed runtime."""

@@ -1,0 +1,54 @@
+"""Which names give the bytes that a runtime has given so far."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._base.errors import NotComputedError, ValidationError
+from .._base.values import Array
+from .._models.operator import Operator, stage_for
+from .._operators.bound import Target
+from .._operators.layers import input_shape
+from .._runtimes.table import TABLE
+from .._stage.base import Stage
+from .._stage.plan import requantize
+
+
+def _stages(layers: Sequence[Operator], target: Target) -> dict[Operator, Stage] | None:
+    """None if that runtime has no such layers."""
+    if any(each.output.type_name not in TABLE[target.like].outputs() for each in layers):
+        return None
+    try:
+        return {each: stage_for(each, target) for each in layers}
+    except (NotComputedError, ValidationError):
+        return None
+
+
+class Names:
+    """Names differ in the stages that they give the layers, so one set of accumulators tests them all."""
+
+    def __init__(self, operators: Sequence[Operator]) -> None:
+        layers = [each for each in operators if each.layer]
+        stages = {name: _stages(layers, Target(name)) for name in TABLE}
+        self.remaining = {name: by_layer for name, by_layer in stages.items() if by_layer}
+        self._own = {each: each.layer.stage for each in layers if each.layer}
+
+    def rule_out(self, operator: Operator, x: Array, observed: Array) -> None:
+        if not operator.layer or not self.remaining:
+            return
+        acc = operator.layer.accumulate(x.reshape(input_shape(operator.layer, operator.inputs[0])))
+        stages = {by_layer[operator] for by_layer in self.remaining.values()}
+        right = {
+            stage
+            for stage in stages
+            if np.array_equal(requantize(acc.astype(stage.acc_dtype, copy=False), stage).ravel(), observed.ravel())
+        }
+        self.remaining = {name: by_layer for name, by_layer in self.remaining.items() if by_layer[operator] in right}
+
+    def others(self) -> list[str]:
+        """Those that remain, and whose arithmetic is not the model's own."""
+        return [name for name, by_layer in self.remaining.items() if by_layer != self._own]
+
+    def agree(self) -> bool:
+        """Whether all that remain have one arithmetic."""
+        return len({tuple(by_layer.values()) for by_layer in self.remaining.values()}) <= 1

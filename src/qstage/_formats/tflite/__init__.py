@@ -1,0 +1,1 @@
+"""The .tflite format. Its field names and enum numbers appear only in this folder."""

@@ -1,0 +1,1 @@
+"""A model as plain values. This folder knows no file format, no operator and no runtime."""

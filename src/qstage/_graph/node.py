@@ -1,0 +1,62 @@
+"""The nodes of a graph, and the graph."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from .._base.errors import ValidationError
+from .tensor import Shape, Tensor
+
+
+@dataclass(frozen=True)
+class Operation:
+    """The base of each operator's attributes. The subclass says what a node does."""
+
+    RESCALES: ClassVar[bool] = False  # its integer inputs and outputs must have a scale
+    MIXES_TYPES: ClassVar[bool] = False  # its inputs may differ in type
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        """Work out the shapes of the outputs, or raise if the inputs do not fit. By default it is the first input's."""
+        return [inputs[0].shape]
+
+
+@dataclass(frozen=True)
+class Unsupported(Operation):
+    """Stands for a node that a reader cannot translate."""
+
+    reason: str
+
+
+class Node(NamedTuple):
+    """One operator. Its inputs are data; axes, sizes and the like are attributes of its operation."""
+
+    kind: str  # the file format's name for it
+    operation: Operation
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+class Graph(NamedTuple):
+    nodes: tuple[Node, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+def check_flow(graph: Graph) -> None:
+    """Check that each tensor is written once, and before it is read."""
+    written = set(graph.inputs)
+    if len(written) < len(graph.inputs) or any(tensor.data is not None for tensor in written):
+        raise ValidationError("the model: its inputs must be distinct tensors, and must not be constants")
+    for index, node in enumerate(graph.nodes):
+        name = f"operator {index} ({node.kind})"
+        # An NPU's operator lists its scratch memory as inputs, so an unsupported one may read anything.
+        for tensor in () if isinstance(node.operation, Unsupported) else node.inputs:
+            if tensor.size and not tensor.is_constant and tensor not in written:
+                raise ValidationError(
+                    f"{name}: it reads tensor {tensor.index}, which has no data and which nothing has written"
+                )
+        for tensor in node.outputs:
+            if tensor in written or tensor.data is not None:
+                raise ValidationError(f"{name}: it writes tensor {tensor.index}, which already has its values")
+            written.add(tensor)
+    if not graph.outputs or any(tensor not in written for tensor in graph.outputs):
+        raise ValidationError("the model: it must have an output, and each must be an input or an operator's output")

@@ -1,0 +1,39 @@
+"""Limits what all of a model's operators may ask for together, before any of it is allocated."""
+
+from math import prod
+
+from .._base.errors import blaming
+from .._graph import limits
+from .._graph.node import Graph, Node
+from .._operators.layers import Convolution, LayerOperation
+
+
+def _kernel_shape(node: Node) -> list[int] | None:
+    """Give a layer's (outputs, ..., inputs). Weights that lack data are refused before they are packed."""
+    if not isinstance(node.operation, LayerOperation):
+        return None
+    w, axes = node.inputs[1], node.operation.weight_axes
+    is_whole = len(w.shape) == len(axes) and w.data is not None and 0 < w.size <= 2 * w.data.size
+    return [w.shape[axis] for axis in axes] if is_whole else None
+
+
+def _most_packed_bytes(node: Node, kernel_shape: list[int]) -> int:
+    """On any back end, inputs are padded to 8 at most, and each group gets up to 16 more outputs."""
+    (outputs, *taps, inputs), x = kernel_shape, node.inputs[0]
+    groups = x.shape[-1] // inputs if x.shape and isinstance(node.operation, Convolution) else 1
+    groups = outputs if inputs == 1 else min(groups, outputs)
+    return prod(taps) * (inputs + -inputs % 8) * (outputs + 16 * groups)
+
+
+def check_budget(graph: Graph, file_bytes: int) -> None:
+    most_copies, copies, channels = 4 * file_bytes + limits.SPARE_WEIGHT_BYTES, 0, 0
+    for index, node in enumerate(graph.nodes):
+        for tensor in node.inputs:
+            if tensor.data is not None and tensor.data.ctypes.data % tensor.dtype.itemsize:  # it will be copied
+                copies += min(tensor.nbytes, tensor.data.size)
+        if kernel_shape := _kernel_shape(node):
+            copies += _most_packed_bytes(node, kernel_shape)
+            channels += kernel_shape[0]
+        with blaming(f"operator {index} ({node.kind})"):
+            limits.check("with it, the size in bytes of packed weights and unaligned constants", copies, most_copies)
+            limits.check("with it, the number of all layers' channels", channels, limits.CHANNELS)

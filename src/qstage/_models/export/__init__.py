@@ -1,1 +1,0 @@
-"""Test vectors for a device: what they are, and the folder that holds them."""

@@ -1,0 +1,34 @@
+"""What the operators on two tensors of broadcastable shapes share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.errors import ValidationError
+from .._graph.tensor import Shape, Tensor
+from .._program.steps import Step, combine_step, copy_step
+from .._stage.base import Stage
+from .bound import Activated
+
+
+@dataclass(frozen=True)
+class Binary(Activated):
+    RESCALES = True
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        a, b = inputs
+        try:
+            return [np.broadcast_shapes(a.shape, b.shape)]
+        except ValueError:
+            raise ValidationError(f"its inputs have shapes {a.shape} and {b.shape}; they must broadcast") from None
+
+
+def combine_steps(inputs: Sequence[Tensor], y: Tensor, form: int, stage: Stage, **integers: int) -> list[Step]:
+    """Copy out in full each input that is broadcast, and then combine the two."""
+    steps: list[Step] = []
+    full = [tensor if tensor.size == y.size else tensor.temporary(y.shape) for tensor in inputs]
+    for tensor, copy in zip(inputs, full, strict=True):
+        if copy is not tensor:
+            steps.append(copy_step(tensor, copy, lambda array: np.broadcast_to(array, y.shape), np.asarray))
+    return [*steps, combine_step(full, y, form, stage, **integers)]

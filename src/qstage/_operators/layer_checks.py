@@ -1,0 +1,93 @@
+"""What a layer's tensors must be, for any runtime and for the one that is named."""
+
+from typing import Any
+
+from .._base.errors import NotComputedError, ValidationError
+from .._graph.tensor import Tensor
+from .._runtimes.runtime import Quirk
+from .bound import BoundNode
+
+_WEIGHT_TYPES = {"uint8": ("uint8",), "int8": ("int8", "int4"), "int16": ("int8", "int4")}
+_BIAS_TYPES = {"uint8": ("int32",), "int8": ("int32",), "int16": ("int32", "int64")}
+
+
+def bias_of(node: BoundNode[Any]) -> Tensor | None:
+    return node.inputs[2] if len(node.inputs) > 2 else None
+
+
+def check_types(node: BoundNode[Any]) -> None:
+    x, w, *_ = node.inputs
+    for part, tensor, allowed in ("weights are", w, _WEIGHT_TYPES), ("bias is", bias_of(node), _BIAS_TYPES):
+        if tensor and tensor.type_name not in allowed[x.type_name]:
+            must = " or ".join(allowed[x.type_name])
+            raise NotComputedError(f"its {part} {tensor.type_name}; with {x.type_name} input the type must be {must}")
+    for tensor in x, node.output:
+        tensor.check_size()
+        tensor.check_quantized()
+        if tensor.type_name == "int16" and tensor.zero_point:
+            raise NotComputedError(
+                f"its int16 tensor {tensor.index} has the zero point {tensor.zero_point}; it must be 0"
+            )
+
+
+def weight_zero_point(node: BoundNode[Any], output_axis: int, op_name: str) -> int:
+    """Check how the weights are quantized, and give their zero point."""
+    w = node.inputs[1]
+    outputs, is_per_channel = w.shape[output_axis], w.scales.size > 1
+    if w.scales.size == 0:
+        raise NotComputedError("its weights have no scale; they must be quantized")
+    if w.scales.size not in (1, outputs) or w.zero_points.size not in (0, 1, w.scales.size):
+        counts = f"{w.scales.size} scales and {w.zero_points.size} zero points"
+        raise ValidationError(f"its weights have {counts}; they must have 1, or one for each of {outputs} channels")
+    if is_per_channel and w.channel_axis != output_axis:
+        raise ValidationError(f"its weights are quantized along axis {w.channel_axis}; it must be axis {output_axis}")
+    if is_per_channel and w.type_name == "uint8":
+        raise NotComputedError("its uint8 weights are quantized per channel; they must have one scale")
+    is_honoured = not is_per_channel and (w.type_name == "uint8" or op_name == "fc")
+    if not is_honoured and w.zero_points.any():
+        raise ValidationError(
+            f"its {w.type_name} weights have a zero point other than 0, which runtimes ignore or refuse"
+        )
+    return w.zero_point
+
+
+def _check_16x8(node: BoundNode[Any], op_name: str) -> None:
+    """Refuse the layers that a runtime accepts, but for which it has no single right answer."""
+    w, bias, like = node.inputs[1], bias_of(node), node.target.like
+    if op_name == "depthwise" and node.has(Quirk.MISREADS_INT32_DEPTHWISE_BIAS) and bias and bias.type_name == "int32":
+        raise NotComputedError(f"{like} misreads its int32 bias as int64")
+    if op_name == "depthwise" and node.has(Quirk.MISREADS_INT4_DEPTHWISE_WEIGHTS) and w.type_name == "int4":
+        raise NotComputedError(f"{like} misreads its int4 weights when the input is int16")
+    if node.has(Quirk.SOME_BUILDS_SUM_16X8_IN_INT32) and bias is None:
+        raise NotComputedError(f"it is 16x8 with no bias, which some builds of {like} add up in int32")
+
+
+def _why_xnnpack_declines(node: BoundNode[Any], op_name: str) -> str | None:
+    w, bias = node.inputs[1], bias_of(node)
+    if node.input.type_name == "int16":
+        return "it is 16x8"
+    if w.type_name == "int4" and op_name != "fc":
+        return "it is a convolution with int4 weights"
+    if w.type_name == "int4" and w.shape[1] % 2:
+        return f"its int4 weights have an odd depth, {w.shape[1]}"
+    if w.type_name != "uint8" and w.zero_point:
+        return f"its {w.type_name} weights have the zero point {w.zero_point}"
+    if bias and not bias.scales.size:
+        return "its bias has no scale"
+    if bias and bias.zero_points.any():
+        return "its bias has a zero point other than 0"
+    return None
+
+
+def check_for_runtime(node: BoundNode[Any], op_name: str, depth_multiplier: int | None) -> None:
+    like = node.target.like
+    if node.input.type_name == "int16":
+        _check_16x8(node, op_name)
+    if depth_multiplier is not None and node.has(Quirk.TRUSTS_DEPTH_MULTIPLIER):
+        right = node.output.shape[3] // node.input.shape[3]
+        if depth_multiplier != right:
+            raise NotComputedError(
+                f"its depth_multiplier is {depth_multiplier}; for {like} it must be {right}, as its shapes say"
+            )
+    if node.has(Quirk.ONLY_XNNPACK_LAYERS) and (reason := _why_xnnpack_declines(node, op_name)):
+        raise NotComputedError(f"{reason}, so XNNPACK does not run it, and {like} gives only XNNPACK's bytes")

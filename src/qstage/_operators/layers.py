@@ -1,0 +1,217 @@
+"""CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED. Their inputs are the activations, the weights and maybe a bias."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import NotComputedError, ValidationError
+from .._base.values import Array
+from .._graph.tensor import Shape, Tensor
+from .._layers.conv import Conv2d
+from .._layers.geometry import Extent, Pair, Window
+from .._layers.linear import Linear
+from .._program.steps import Step, layer_step, stand_in
+from .._runtimes.runtime import Family, Quirk
+from .._runtimes.scales import COMBINED_SCALE, build_stage
+from .._stage.stages import FixedPointScale, FloatScale
+from ..reference import requantize
+from .bound import Activated, BoundNode
+from .fixed_point import centered
+from .layer_checks import bias_of, check_for_runtime, check_types, weight_zero_point
+from .registry import arithmetic
+
+_ANY_RUNTIME = {Family.ANY: "int8 uint8 int16"}
+_MOST_DEPTHWISE_TAPS = 25  # of XNNPACK's depthwise kernels
+
+
+@dataclass(frozen=True)
+class LayerOperation(Activated):
+    MIXES_TYPES = True
+    weight_axes: tuple[
+        int, ...
+    ]  # where the weights have their outputs, their rows and columns if any, and their inputs
+    sums_in_int32: bool  # the file asks for that, in a 16x8 layer with no bias
+
+    @property
+    def op_name(self) -> str:
+        """The `op` that `from_scales` takes."""
+        raise NotImplementedError
+
+    def kernel_shape(self, w: Tensor) -> Shape:
+        w.check_rank(len(self.weight_axes))
+        return tuple(w.shape[axis] for axis in self.weight_axes)
+
+    def kernels(self, w: Tensor) -> Array:
+        return w.values.transpose(self.weight_axes)
+
+
+@dataclass(frozen=True)
+class FullyConnected(LayerOperation):
+    """Multiplies each run of `depth` inputs by the weights, whatever the input's shape."""
+
+    rows: Shape  # the output's shape without its last axis
+
+    @property
+    def op_name(self) -> str:
+        return "fc"
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        x, w, *_ = inputs
+        outputs, depth = self.kernel_shape(w)
+        if x.size != prod(self.rows) * depth:
+            raise ValidationError(
+                f"its input has shape {x.shape}; for weights of shape {w.shape} and {prod(self.rows)} output "
+                f"row(s) it must have {prod(self.rows) * depth} values"
+            )
+        return [(*self.rows, outputs)]
+
+    def build_layer(self, node: BoundNode["FullyConnected"]) -> Linear:
+        keywords = _keywords(node)
+        return Linear(self.kernels(node.inputs[1]), **keywords)
+
+
+@dataclass(frozen=True)
+class Convolution(LayerOperation):
+    stride: Pair
+    dilation: Pair
+    padding: str
+    depth_multiplier: int | None = None  # as the file states it, if it calls the layer depthwise
+
+    @property
+    def op_name(self) -> str:
+        return "conv" if self.depth_multiplier is None else "depthwise"
+
+    def groups(self, x: Tensor, w: Tensor) -> int:
+        x.check_rank(4)
+        outputs, _, _, inputs = self.kernel_shape(w)
+        groups, rest = divmod(x.shape[3], inputs)
+        if rest or outputs % groups:
+            raise ValidationError(
+                f"its input has {x.shape[3]} channels; they must form whole groups of the weights' {inputs} inputs, "
+                f"and the groups must share the {outputs} outputs equally"
+            )
+        return groups
+
+    def extents(self, x: Tensor, w: Tensor) -> tuple[Extent, Extent]:
+        window, (_, height, width, _) = (
+            Window.parse(self.stride, self.dilation, self.padding, "zeros"),
+            self.kernel_shape(w),
+        )
+        return window.extent(0, x.shape[1], height), window.extent(1, x.shape[2], width)
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        x, w, *_ = inputs
+        self.groups(x, w)
+        rows, columns = self.extents(x, w)
+        return [(x.shape[0], rows.output, columns.output, self.kernel_shape(w)[0])]
+
+    def build_layer(self, node: BoundNode["Convolution"]) -> Conv2d:
+        x, w, *_ = node.inputs
+        keywords = _keywords(node)
+        keywords.update(stride=self.stride, dilation=self.dilation, padding=self.padding, groups=self.groups(x, w))
+        return Conv2d(self.kernels(w), **keywords)
+
+
+def _acc_dtype(node: BoundNode[LayerOperation]) -> str:
+    """A layer adds up in its bias's type. A 16x8 layer with no bias has int64, unless its file asks for int32."""
+    if bias := bias_of(node):
+        return bias.type_name
+    return "int64" if node.input.type_name == "int16" and not node.op.sums_in_int32 else "int32"
+
+
+def _rule_for_geometry(node: BoundNode[LayerOperation]) -> str | None:
+    """Give the rule of XNNPACK's depthwise kernels, where it differs from the others' and they take this layer."""
+    if not node.has(Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE) or not isinstance(node.op, Convolution):
+        return None
+    outputs, height, width, inputs = node.op.kernel_shape(node.inputs[1])
+    is_depthwise = inputs == 1 and outputs == node.input.shape[3]
+    return "single" if is_depthwise and height * width <= _MOST_DEPTHWISE_TAPS else None
+
+
+def stage_of(node: BoundNode[LayerOperation]) -> FixedPointScale | FloatScale:
+    """Build the stage of a node whose tensors have been checked."""
+    (x, w, *_), y, target, acc_dtype = node.inputs, node.output, node.target, _acc_dtype(node)
+    if not target.runtime.outputs(acc_dtype):
+        raise NotComputedError(f"its accumulators are {acc_dtype}, which {target.like} does not have")
+    try:
+        return build_stage(
+            x.scale,
+            w.scales,
+            y.scale,
+            like=target.like,
+            zero_point=y.zero_point,
+            dtype=y.dtype,
+            activation=node.op.activation,
+            op=node.op.op_name,
+            acc_dtype=acc_dtype,
+            rounding=target.rounding or _rule_for_geometry(node),
+        )
+    except ValidationError as error:
+        if str(error).startswith(COMBINED_SCALE):  # each scale is valid, so the file is not damaged
+            raise NotComputedError(str(error)) from None
+        raise
+
+
+def _keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
+    """Check the node, and give the arguments that Linear and Conv2d share."""
+    check_types(node)
+    bias = bias_of(node)
+    keywords = {
+        "weight_zero_point": weight_zero_point(node, node.op.weight_axes[0], node.op.op_name),
+        "stage": stage_of(node),
+        "bias": bias and bias.values.ravel(),
+        "input_zero_point": node.input.zero_point,
+        "backend": node.target.named_backend,
+    }
+    check_for_runtime(node, node.op.op_name, getattr(node.op, "depth_multiplier", None))
+    return keywords
+
+
+def input_shape(layer: Linear | Conv2d, x: Tensor) -> Shape:
+    """Give the shape in which the layer takes its input. A fully connected layer flattens it."""
+    depth = layer._packed.shape[3]
+    return x.shape if isinstance(layer, Conv2d) else (x.size // depth, depth)
+
+
+def _layer_steps(node: BoundNode[LayerOperation]) -> list[Step]:
+    layer, x, y = node.layer, node.input, node.output
+    assert layer
+    shape = input_shape(layer, x)
+    call = layer._bind(stand_in(x, shape), stand_in(y, layer._output_shape(shape)))
+    assert call, "contiguous arrays fit a frame"
+    return [layer_step(call, x, y)]
+
+
+def _finished(node: BoundNode[LayerOperation], sums: Array, bias: Array | None) -> Array:
+    stage = stage_of(node)
+    return requantize(sums.astype(stage.acc_dtype), stage, None if bias is None else bias.ravel())
+
+
+@arithmetic(FullyConnected, _ANY_RUNTIME, _layer_steps)
+def fully_connected(node: BoundNode[FullyConnected], x: Array, w: Array, bias: Array | None = None) -> Array:
+    kernels = centered(w, node.inputs[1]).transpose(node.op.weight_axes)
+    return _finished(node, centered(x, node.input).reshape(-1, kernels.shape[1]) @ kernels.T, bias)
+
+
+def _cells_of_tap(extent: Extent, tap: int) -> slice:
+    start = tap * extent.dilation
+    return slice(start, start + (extent.output - 1) * extent.stride + 1, extent.stride)
+
+
+@arithmetic(Convolution, _ANY_RUNTIME, _layer_steps)
+def convolution(node: BoundNode[Convolution], x: Array, w: Array, bias: Array | None = None) -> Array:
+    """Add up, over the taps of the kernel, each group's inputs times its weights. Padding holds the zero point."""
+    (rows, columns), groups = node.op.extents(*node.inputs[:2]), node.op.groups(*node.inputs[:2])
+    paddings = (0, 0), (rows.before, rows.after), (columns.before, columns.after), (0, 0)
+    padded = np.pad(centered(x, node.input), paddings)
+    padded = padded.reshape(*padded.shape[:3], groups, -1)
+    kernels = centered(w, node.inputs[1]).transpose(node.op.weight_axes)
+    kernels = kernels.reshape(groups, -1, *kernels.shape[1:])
+    sums = sum(
+        np.einsum("nhwgi,goi->nhwgo", padded[:, _cells_of_tap(rows, i), _cells_of_tap(columns, j)], kernels[:, :, i, j])
+        for i, j in product(range(rows.kernel), range(columns.kernel))
+    )
+    return _finished(node, np.reshape(sums, node.output.shape), bias)

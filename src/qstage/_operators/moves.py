@@ -1,0 +1,159 @@
+"""The operators that only move values."""
+
+from dataclasses import dataclass
+from math import prod
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import NotComputedError, ValidationError
+from .._base.values import Array
+from .._graph.node import Operation
+from .._graph.tensor import Shape, Tensor
+from .._program.steps import Step, all_values, copy_step, fill_step, table_step
+from .._runtimes.runtime import LITERT_REF, MICRO
+from .bound import BoundNode
+from .fixed_point import round_away
+from .registry import arithmetic, arithmetic_of
+
+_BYTES = {MICRO: "int8", LITERT_REF: "int8 uint8"}
+
+
+def as_copy(node: BoundNode[Any]) -> list[Step]:
+    """Copy by the strides of the view that the specification takes of its input."""
+    specification = arithmetic_of(node).specification
+    return [copy_step(node.input, node.output, lambda x: specification(node, x), np.asarray)]
+
+
+# ---- RESHAPE and SQUEEZE ----
+
+
+@dataclass(frozen=True)
+class Reshape(Operation):
+    shape: Shape
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        if inputs[0].size != prod(self.shape):
+            raise ValidationError(f"it reshapes {inputs[0].shape} to {self.shape}; their sizes must be equal")
+        return [self.shape]
+
+
+@arithmetic(Reshape, dict.fromkeys([MICRO, LITERT_REF], "int8 uint8 int16 float32"), as_copy)
+def reshape(node: BoundNode[Reshape], x: Array) -> Array:
+    return x.reshape(node.op.shape)
+
+
+# ---- TRANSPOSE ----
+
+
+@dataclass(frozen=True)
+class Transpose(Operation):
+    order: tuple[int, ...]
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        [x] = inputs
+        if sorted(self.order) != list(range(len(x.shape))):
+            raise ValidationError(f"its permutation is {self.order}; it must name each of {len(x.shape)} axes once")
+        return [tuple(x.shape[axis] for axis in self.order)]
+
+
+@arithmetic(Transpose, _BYTES, as_copy)
+def transpose(node: BoundNode[Transpose], x: Array) -> Array:
+    return x.transpose(node.op.order)
+
+
+# ---- PAD ----
+
+
+@dataclass(frozen=True)
+class Pad(Operation):
+    paddings: tuple[tuple[int, int], ...]  # before and after each axis
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        [x] = inputs
+        if len(self.paddings) != len(x.shape) or np.min(self.paddings, initial=0) < 0:
+            raise ValidationError(
+                f"its paddings are {self.paddings}; they must be two sizes for each of {len(x.shape)} axes"
+            )
+        return [tuple(before + size + after for (before, after), size in zip(self.paddings, x.shape, strict=True))]
+
+
+def _inside(node: BoundNode[Pad]) -> tuple[Any, ...]:
+    pairs = zip(node.op.paddings, node.input.shape, strict=True)
+    return *(slice(before, before + size) for (before, _), size in pairs), ...
+
+
+def pad_value(node: BoundNode[Pad]) -> int:
+    node.output.check_quantized()
+    return node.output.zero_point
+
+
+def _pad_steps(node: BoundNode[Pad]) -> list[Step]:
+    x, y = node.input, node.output
+    return [fill_step(y, pad_value(node)), copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
+
+
+@arithmetic(Pad, _BYTES, _pad_steps)
+def pad(node: BoundNode[Pad], x: Array) -> Array:
+    y = np.full(node.output.shape, pad_value(node), x.dtype)
+    y[_inside(node)] = x
+    return y
+
+
+# ---- CONCATENATION ----
+
+
+@dataclass(frozen=True)
+class Concatenate(Operation):
+    axis: int
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        axis = inputs[0].axis(self.axis)
+        before, after = inputs[0].shape[:axis], inputs[0].shape[axis + 1 :]
+        for x in inputs:
+            if x.shape != (*before, *x.shape[axis : axis + 1], *after) or len(x.shape) <= axis:
+                shapes = f"{inputs[0].shape} and {x.shape}"
+                raise ValidationError(f"its inputs have shapes {shapes}; they may differ only in axis {axis}")
+        return [(*before, sum(x.shape[axis] for x in inputs), *after)]
+
+
+def _is_quantized_alike(x: Tensor, y: Tensor) -> bool:
+    return (x.scale, x.zero_point) == (y.scale, y.zero_point)
+
+
+def _rescaled(values: Array, x: Tensor, y: Tensor) -> Array:
+    """Give away(x * k - zx * k) + zy in float32, where k = sx * (1 / sy)."""
+    x.check_quantized()
+    y.check_quantized()
+    if x.type_name != "uint8":
+        raise NotComputedError(f"its {x.type_name} inputs must have the scale and zero point of its output")
+    k = np.float32(x.scale) * (np.float32(1) / np.float32(y.scale))
+    if not k < 2**20:
+        raise NotComputedError(f"its tensor {x.index} has {k:.9g} times the output's scale; it must be under 2^20")
+    steps = values.astype(np.float32) * k + np.float32(-x.zero_point) * k
+    return np.asarray(np.clip(round_away(steps) + y.zero_point, *y.range))
+
+
+def _concatenate_steps(node: BoundNode[Concatenate]) -> list[Step]:
+    y, axis, start = node.output, node.output.axis(node.op.axis), 0
+    steps: list[Step] = []
+    for x in node.inputs:
+        source = x
+        if not _is_quantized_alike(x, y):
+            source = y.temporary(x.shape)
+            steps.append(table_step(x, source, _rescaled(all_values(x), x, y)))
+        place = (slice(None),) * axis + (slice(start, start + x.shape[axis]),)
+        steps.append(copy_step(source, y, np.asarray, itemgetter(place)))
+        start += x.shape[axis]
+    return steps
+
+
+@arithmetic(Concatenate, _BYTES, _concatenate_steps)
+def concatenate(node: BoundNode[Concatenate], *arrays: Array) -> Array:
+    y = node.output
+    parts = [
+        values if _is_quantized_alike(x, y) else _rescaled(values, x, y)
+        for values, x in zip(arrays, node.inputs, strict=True)
+    ]
+    return np.concatenate(parts, node.op.axis)

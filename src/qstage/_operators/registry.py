@@ -1,0 +1,131 @@
+"""Which function computes an operation, for each family of kernels and each type."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._base.errors import NotComputedError, ValidationError
+from .._graph.node import Operation, Unsupported
+from .._program.steps import NoSuchStepError, NumpyStep, Step, all_values, table_step
+from .._runtimes.runtime import Family, Runtime
+from .._runtimes.table import TABLE
+from .bound import BoundNode
+
+# A specification takes the node and one array for each input. It returns an array, or a list for several outputs.
+Specification = TypeVar("Specification", bound=Callable[..., Any])
+Fast = Callable[[BoundNode[Any]], list[Step]]
+Types = tuple[str, str]  # of the first input, and of the first output
+
+
+@dataclass
+class Arithmetic:
+    specification: Callable[..., Any]
+    types: dict[Family, list[Types]]
+    fast: Fast | None
+
+
+_REGISTRY: dict[type[Operation], list[Arithmetic]] = defaultdict(list)
+
+
+def _parse(listed: str) -> list[Types]:
+    return [(each.partition(">")[0], each.rpartition(">")[2]) for each in listed.split()]
+
+
+def arithmetic(
+    operation: type[Operation], types: Mapping[Family, str], fast: Fast | None = None
+) -> Callable[[Specification], Specification]:
+    """Register a specification. List only types that a live test covers, as "int8" or as "int8>uint8".
+
+    `fast` gives C steps with the same bytes. Where it is missing, or a step lacks a type, the specification runs.
+    """
+
+    def register(specification: Specification) -> Specification:
+        parsed = {family: _parse(listed) for family, listed in types.items()}
+        _REGISTRY[operation].append(Arithmetic(specification, parsed, fast))
+        return specification
+
+    return register
+
+
+def supported(operation: type[Operation], runtime: Runtime) -> dict[Types, Arithmetic]:
+    """Find the arithmetic for each pair of types. The runtime's first family that has one computes it."""
+    found: dict[Types, Arithmetic] = {}
+    for family in *runtime.families, Family.ANY:
+        for each in _REGISTRY[operation]:
+            for types in each.types.get(family, ()):
+                if (
+                    family is Family.ANY
+                    or runtime.only is None
+                    or types in _parse(runtime.only.get(operation.__name__, ""))
+                ):
+                    found.setdefault(types, each)
+    return found
+
+
+def _described(types: Types) -> str:
+    return types[0] if types[0] == types[1] else f"{types[0]} to {types[1]}"
+
+
+def arithmetic_of(node: BoundNode[Any]) -> Arithmetic:
+    if isinstance(node.op, Unsupported):
+        raise NotComputedError(node.op.reason)
+    like, types = node.target.like, (node.input.type_name, node.output.type_name)
+    offered = supported(type(node.op), node.target.runtime)
+    if not offered:
+        others = [name for name, runtime in TABLE.items() if not runtime.only and supported(type(node.op), runtime)]
+        raise NotComputedError(f"qstage does not compute it for {like}, only for {', '.join(others)}")
+    if types not in offered:
+        listed = ", ".join(map(_described, offered))
+        raise NotComputedError(f"its type is {_described(types)}; for {like} it must be one of: {listed}")
+    return offered[types]
+
+
+def _check_tensors(node: BoundNode[Any]) -> None:
+    for tensor in node.inputs:
+        if not node.op.MIXES_TYPES and tensor.type_name != node.input.type_name:
+            raise NotComputedError(
+                f"its inputs are {node.input.type_name} and {tensor.type_name}; they must have the same type"
+            )
+    for tensor in *node.inputs, *node.outputs:
+        if not (tensor.is_constant and tensor.size and node.op.MIXES_TYPES):  # the file's size limits weights
+            tensor.check_size()
+        if node.op.RESCALES and tensor.dtype.kind != "f":
+            tensor.check_quantized()
+    shapes = node.op.output_shapes(*node.inputs)
+    if len(shapes) != len(node.outputs):
+        raise ValidationError(f"it has {len(node.outputs)} outputs; it must have {len(shapes)}")
+    for tensor, shape in zip(node.outputs, shapes, strict=True):
+        tensor.check_shape(shape)
+
+
+def specification_step(node: BoundNode[Any]) -> NumpyStep:
+    return NumpyStep(partial(arithmetic_of(node).specification, node), node.inputs, node.outputs)
+
+
+def steps_of(node: BoundNode[Any]) -> list[Step]:
+    """Check a node, and give the quickest steps that compute it. Raise NotComputedError if there are none."""
+    chosen = arithmetic_of(node)
+    _check_tensors(node)
+    try:
+        steps = chosen.fast(node) if chosen.fast else None
+    except NoSuchStepError:
+        steps = None
+    if steps is None:
+        # A specification may refuse its scales, and the user must learn that at load.
+        chosen.specification(
+            node, *(each.values if each.is_constant else np.zeros(each.shape, each.dtype) for each in node.inputs)
+        )
+        steps = [specification_step(node)]
+    for tensor in (tensor for step in steps for tensor in step.inputs if tensor.is_constant):
+        _ = tensor.values  # raises unless all its bytes are there
+    return steps
+
+
+def as_table(node: BoundNode[Any]) -> list[Step]:
+    """Run an elementwise specification once, on every value of its input's type, and look the results up."""
+    entries = arithmetic_of(node).specification(node, all_values(node.input))
+    return [table_step(node.input, node.output, entries)]

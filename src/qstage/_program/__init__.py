@@ -1,0 +1,1 @@
+"""Runs a list of steps in planned memory. This folder knows no operator."""

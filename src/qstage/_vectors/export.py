@@ -1,0 +1,58 @@
+"""Writes an export's folder, whole or not at all."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._base.errors import ValidationError
+from .._base.files import filled_folder
+from .._base.values import Array
+from .._models.compiled import CompiledModel
+from .._models.inputs import check_inputs
+from . import manifest
+from .formats import WRITERS, Part
+from .layout import MANIFEST, c_prefix, folder_name, input_names
+from .vectors import each_layer_alone, seeded, whole_run
+
+
+def _inputs(model: CompiledModel, given: Sequence[Array] | None) -> tuple[list[Array], int, str]:
+    """The model's, their number of samples, and where they come from."""
+    if model.refusal:
+        if given is not None:
+            raise ValidationError(f"{model.refusal}. With no input given, each layer gets its own")
+        if not any(operator.layer for operator in model.operators):
+            raise ValidationError(f"there is no layer to export, and {model.refusal}")
+        return [], 1, "seeded for each layer"
+    if given is None:
+        return [seeded(tensor, seed) for seed, tensor in enumerate(model.inputs)], 1, "seeded"
+    arrays, samples = check_inputs(given, model.inputs)
+    return [array.astype(each.dtype) for array, each in zip(arrays, model.inputs, strict=True)], samples, "given"
+
+
+def export(
+    model: CompiledModel,
+    folder: Path,
+    encoding: str = "npy",
+    given: Sequence[Array] | None = None,
+    show: Callable[[str], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Returns the manifest."""
+    inputs, samples, origin = _inputs(model, given)
+    write, entries = WRITERS[encoding], []
+    with filled_folder(folder) as draft:
+        top = Part(draft, c_prefix(None), dict(zip(input_names(len(inputs)), inputs, strict=True)), {})
+        if top.arrays:
+            write(top)
+        for vectors in each_layer_alone(model) if model.refusal else whole_run(model, inputs, samples):
+            operator = vectors.operator
+            show(f"writing operator {operator.index + 1} of {len(model.operators)}")
+            part = Part(draft / folder_name(operator), c_prefix(operator), vectors.arrays, vectors.facts)
+            if part.arrays:
+                part.folder.mkdir()
+                write(part)
+            entries.append(manifest.operator_entry(vectors, part, encoding))
+        contents = manifest.heading(model, encoding, origin, samples)
+        contents |= {"files": manifest.files(top, encoding), "operators": entries}
+        (draft / MANIFEST).write_text(json.dumps(contents, indent=1) + "\n", "ascii")
+    return contents

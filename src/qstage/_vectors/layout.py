@@ -1,0 +1,27 @@
+"""The names in an export. They are a stored format, and none of them comes from a tensor's name."""
+
+import re
+
+from .._models.operator import Operator
+
+FORMAT = 1
+MANIFEST, HEADER = "manifest.json", "vectors.h"
+# The arrays of a layer that do not depend on the model's input.
+PARAMETERS = ("weight", "bias", "multiplier", "right_shift", "scale", "boundary_acc", "boundary_output")
+
+
+def input_names(count: int) -> list[str]:
+    return ["input"] if count == 1 else [f"input_{position}" for position in range(count)]
+
+
+def kind_name(operator: Operator) -> str:
+    return re.sub(r"[^a-z0-9]", "_", operator.kind.lower())
+
+
+def folder_name(operator: Operator) -> str:
+    return f"{operator.index:03}_{kind_name(operator)}"
+
+
+def c_prefix(operator: Operator | None) -> str:
+    """Of all that one header declares, so that the headers can be included together. None is the top folder."""
+    return "model_" if operator is None else f"op{operator.index:03}_"

@@ -1,0 +1,105 @@
+"""What an export holds: for each operator, its arrays and the facts that a bench needs beside them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.float_state import round_to_nearest
+from .._base.values import Array
+from .._graph.tensor import Tensor
+from .._layers.conv import Conv2d
+from .._layers.linear import Linear
+from .._models.compiled import CompiledModel, recompute
+from .._models.operator import Operator
+from .._operators.layers import input_shape
+from .._stage.boundaries import boundaries
+from .._stage.plan import requantize
+from .._stage.stages import SATURATING_SCALE, FixedPointScale, FloatScale
+
+
+class Vectors(NamedTuple):
+    operator: Operator
+    arrays: dict[str, Array]  # none, if it was not computed
+    facts: dict[str, Any]
+
+
+def seeded(tensor: Tensor, seed: int) -> Array:
+    """Over the type's whole range, or from -1 to 1. RandomState's stream is the same in every NumPy."""
+    rng = np.random.RandomState(seed)
+    if tensor.dtype.kind == "f":
+        return rng.uniform(-1, 1, tensor.shape).astype(tensor.dtype)
+    return np.frombuffer(rng.bytes(tensor.nbytes), tensor.dtype).reshape(tensor.shape)
+
+
+@round_to_nearest()
+def _scaling(stage: FixedPointScale | FloatScale, channels: int) -> dict[str, Array]:
+    if isinstance(stage, FixedPointScale):
+        return {name: np.full(channels, getattr(stage, name), np.int32) for name in ("multiplier", "right_shift")}
+    dtype = np.float32 if stage.rounding.startswith("f32") else np.float64
+    return {"scale": np.full(channels, np.minimum(stage.scale, SATURATING_SCALE), dtype)}
+
+
+def _geometry(layer: Linear | Conv2d, x: Array) -> dict[str, Any]:
+    if isinstance(layer, Linear):
+        return {"depth": x.shape[-1]}
+    extents = layer._extents(*x.shape[1:3])
+    facts: dict[str, Any] = {
+        name: [getattr(extent, name) for extent in extents] for name in ("kernel", "stride", "dilation")
+    }
+    return facts | {"padding": [[extent.before, extent.after] for extent in extents], "groups": layer._groups}
+
+
+def _of_layer(operator: Operator, x: Array) -> Vectors:
+    layer, (source, weight, *_) = operator.layer, operator.node.inputs
+    assert layer is not None
+    stage, channels = layer.stage, operator.output.shape[-1]
+    assert isinstance(stage, FixedPointScale | FloatScale)
+    x = x.reshape(-1, *input_shape(layer, source)[1:])
+    edges = boundaries(stage)
+    edges = np.broadcast_to(edges, (len(edges), channels))
+    arrays = {
+        "input": x,
+        "weight": weight.values,
+        "bias": np.full(channels, 0 if layer.bias is None else layer.bias, stage.acc_dtype),
+        **_scaling(stage, channels),
+        "acc": layer.accumulate(x).astype(stage.acc_dtype, copy=False),
+        "output": layer(x),
+        "boundary_acc": edges,
+        "boundary_output": requantize(edges, stage),
+    }
+    facts = {
+        "rounding": stage.rounding,
+        "channels": channels,
+        **_geometry(layer, x),
+        "input_zero_point": layer.input_zero_point,
+        "weight_zero_point": weight.zero_point,
+        "output_zero_point": stage.zero_point,
+        "clamp": list(stage._bounds),
+    }
+    return Vectors(operator, arrays, facts)
+
+
+def whole_run(model: CompiledModel, inputs: Sequence[Array], samples: int) -> Iterator[Vectors]:
+    """From checked inputs. It holds only the tensors that some later operator reads."""
+    known = dict(zip(model.inputs, inputs, strict=True))
+    last_reader = {tensor: operator for operator in model.operators for tensor in operator.inputs}
+    for operator in model.operators:
+        given = [known[tensor] for tensor in operator.inputs]
+        if operator.layer and given:
+            vectors = _of_layer(operator, *given)
+        else:
+            vectors = Vectors(operator, {"output": recompute(operator, given, samples)}, {})
+        known[operator.output] = vectors.arrays["output"].reshape(samples, *operator.output.shape)
+        known = {
+            tensor: array for tensor, array in known.items() if last_reader.get(tensor, operator).index > operator.index
+        }
+        yield vectors
+
+
+def each_layer_alone(model: CompiledModel) -> Iterator[Vectors]:
+    for operator in model.operators:
+        if operator.layer and operator.inputs:
+            yield _of_layer(operator, seeded(operator.inputs[0], operator.index))
+        else:
+            yield Vectors(operator, {}, {"left_out": operator.refusal or "the model does not run whole"})
