@@ -9,7 +9,7 @@ import re
 import zlib
 from dataclasses import replace
 from functools import cache
-from math import log, prod
+from math import atanh, log, prod
 
 import model_maker as make
 import numpy as np
@@ -163,6 +163,13 @@ def logistic(rng, kind, dtype, _):
     return Op(kind, [x], _probabilities(x)), [_all_bytes(dtype)]
 
 
+def tanh(rng, kind, dtype, _):
+    """At one input, the result is close to a tie, but not so close that the last bits of C's tanhf decide it."""
+    result = (integers(rng, 2, 126) + 0.5) / 128 * pick(rng, [1 - 1e-6, 1 + 1e-6])
+    x = replace(random_tensor(rng, (256,), dtype), scale=atanh(result) / integers(rng, 3, 100))
+    return Op(kind, [x], T(x.shape, dtype, 1 / 128, 128 * (dtype == "uint8"))), [_all_bytes(dtype)]
+
+
 def softmax(rng, kind, dtype, _):
     shape = pick(rng, [(256, 2), (40, 10), (2, 3, 4, 12), (7,), (3, 1), (4, 500), (3, 1001)])
     x = replace(random_tensor(rng, shape, dtype), scale=make.random_scale(rng, -4 if shape[-1] > 500 else -8, 0))
@@ -202,6 +209,7 @@ _MAKERS = {
     "RESIZE_NEAREST_NEIGHBOR": resize,
     "MEAN": mean,
     "LOGISTIC": logistic,
+    "TANH": tanh,
     "SOFTMAX": softmax,
 }
 # Input, weights and bias.

@@ -1,6 +1,6 @@
 """Each operator that `load` offers, and each tensor of real models, against the installed runtimes.
 
-As a script, with tests/ on PYTHONPATH, it records their outputs in tests/data/operators.
+As a script, with tests/ on PYTHONPATH, it adds the outputs of new cases to tests/data/operators.
 """
 
 import json
@@ -67,5 +67,6 @@ def test_real_model(like, name, rng):
 
 if __name__ == "__main__":
     for like in RUNNERS:
-        digests = {case: live_digest(like, case) for case in cases_of(like)}
+        new = [case for case in cases_of(like) if case not in recorded_digests(like)]
+        digests = recorded_digests(like) | {case: live_digest(like, case) for case in new}
         (RECORD / f"{like}.json").write_text(json.dumps(digests, indent=1) + "\n", "utf-8")

@@ -26,7 +26,7 @@ class Layer(Immutable):
     _named_backend: str | None
     _backend: str
     _packed: Packed
-    _folded_stage: Stage | None  # with the channels of the packed weights
+    _joined_stage: Stage | None  # with the channels of the packed weights
     _calls: dict[object, Call]
 
     @property
@@ -72,7 +72,7 @@ class Layer(Immutable):
         packed = Packed(kernels, constants.weight_zero_point, groups, dilated, chosen)
         self._set(_constants=constants, input_zero_point=zero_point, _packed=packed, _calls={})
         self._set(_backend=chosen, _named_backend=None if backend is None else chosen)
-        self._set(_folded_stage=None if stage is None else stage._repeated(packed.native.joined_pixels))
+        self._set(_joined_stage=None if stage is None else stage._repeated(packed.native.joined_pixels))
 
     def _as_weight(self, kernels: Array) -> Array:
         """The view of (O, kH, kW, I / groups) that the constructor takes."""
@@ -88,7 +88,7 @@ class Layer(Immutable):
 
     def _bind(self, x: Array, out: Array, staged: bool = True) -> Call | None:
         """For checked arrays that are not empty. None if they have more axes than a frame."""
-        frame, stage = self._frame(x, np.asarray(out)), self._folded_stage if staged else None
+        frame, stage = self._frame(x, np.asarray(out)), self._joined_stage if staged else None
         return frame and Call(self._packed, stage, self.bias, self.input_zero_point, frame, x, out)
 
     def _apply(

@@ -38,7 +38,7 @@ def pad_into_convolution(pad: BoundNode[Pad], convolution: BoundNode[Convolution
     )
     source, out = stand_in(x), stand_in(y)
     frame = Frame(len(source), rows, columns, source.strides, out.strides)
-    call = Call(layer._packed, layer._folded_stage, layer.bias, layer.input_zero_point, frame, source, out)
+    call = Call(layer._packed, layer._joined_stage, layer.bias, layer.input_zero_point, frame, source, out)
     return [layer_step(call, x, y)]
 
 

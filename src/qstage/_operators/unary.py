@@ -12,12 +12,15 @@ from .._runtimes.runtime import LITERT_REF, MICRO
 from .bound import BoundNode
 from .fixed_point import (
     ONE,
+    away,
     centered,
     exp_of_negative,
     reciprocal_of_one_plus,
     rescale,
     round_away,
+    saturated,
     to_fixed_point,
+    two_over_one_plus,
     up,
 )
 from .registry import arithmetic, as_table
@@ -77,3 +80,28 @@ def logistic_in_float(node: BoundNode[Logistic], x: Array) -> Array:
     check_output_quantization(node.output, 256, node.output.range[0])
     one = np.float32(1)
     return _quantized(node, one / (one + _rounded_from_float64(np.exp, -_real(node, x))))
+
+
+# ---- TANH ----
+
+
+@dataclass(frozen=True)
+class Tanh(Unary):
+    pass
+
+
+@arithmetic(Tanh, {MICRO: "int8"}, as_table)
+def tanh_in_fixed_point(node: BoundNode[Tanh], x: Array) -> Array:
+    """Compute 2 / (1 + exp(-2 |x|)) - 1 from Q4.27, and give it the sign of x."""
+    check_output_quantization(node.output, 128, 0)
+    multiplier, shift, radius = to_fixed_point(node.input.scale, 4)
+    d = centered(x, node.input)
+    scaled = rescale(np.clip(d, -radius, radius), multiplier, shift)
+    magnitude = saturated(4 * (two_over_one_plus(exp_of_negative(-abs(scaled), 5)) - 2**29))
+    steps = np.minimum(away(np.sign(scaled) * magnitude, 24), 127)
+    return np.select([d <= -radius, d >= radius], [-128, 127], steps)
+
+
+@arithmetic(Tanh, {LITERT_REF: "int8 uint8"}, as_table)
+def tanh_in_float(node: BoundNode[Tanh], x: Array) -> Array:
+    return _quantized(node, _rounded_from_float64(np.tanh, _real(node, x)))

@@ -146,6 +146,7 @@ KINDS = {
     "MAX_POOL_2D": Kind(pools.MaxPool, "x", "Pool2DOptions", _pool),
     "SOFTMAX": Kind(softmax.Softmax, "x", "SoftmaxOptions", lambda node: (node.options.Beta(),)),
     "LOGISTIC": Kind(unary.Logistic),
+    "TANH": Kind(unary.Tanh),
     "QUANTIZE": Kind(convert.Quantize),
     "DEQUANTIZE": Kind(convert.Dequantize),
     "RESHAPE": Kind(moves.Reshape, "x @shape?", None, _output_shape),
