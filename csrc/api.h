@@ -166,6 +166,12 @@ typedef struct {
     uint16_t flip, shift, mask;
 } qs_conversion;
 
+typedef enum {
+    QS_TWO_PASSES,     // a kernel writes sums, and the stage reads them
+    QS_FUSED_MATRIX,   // a matrix kernel finishes its sums in registers
+    QS_FUSED_DEPTHWISE // a depthwise kernel does, and reads bytes in place
+} qs_path;
+
 // A convolution, bound to one shape and layout. A matrix product is a 1x1 convolution of one row of pixels.
 typedef struct {
     qs_packed weights;
@@ -183,11 +189,15 @@ typedef struct {
     int planes;
     qs_conversion conversion; // of the first plane
     ptrdiff_t joined_pixels;  // that of the weights if the layout allows it, else 1
-    // An item is one patch of output pixels by one slab of columns.
-    ptrdiff_t patch_rows, patch_columns, slab_columns, items;
-    int64_t scratch_bytes; // likewise
+    qs_path path;
+    bool in_place; // the kernel reads the input where it lies, with no patch
+    // An item is one patch of output pixels by one slab of columns. A fused depthwise kernel has its own items.
+    ptrdiff_t patch_rows, patch_columns, slab_columns, patches_down, patches_across, slabs, items;
+    int64_t scratch_bytes; // Python refuses a layer where this does not fit ptrdiff_t
 
-    // Set by qs_fold_layer_bias: the bias with what the input's zero point adds.
+    // Set by qs_prepare_layer
+    void *prepared; // all else that does not change from call to call
+    // The bias, with what the input's zero point adds
     int64_t *wide_bias;
     int32_t *bias; // that wrapped, and through qs_fold_bias
     // Only if it is `wide`:
@@ -195,11 +205,11 @@ typedef struct {
     bool always_fits;   // no input takes a sum of one plane, with its bias, beyond int32
 } qs_layer;
 
-// Returns the bytes that qs_fold_layer_bias needs.
+// Returns the bytes that qs_prepare_layer needs.
 ptrdiff_t qs_plan_layer(qs_layer *layer);
 
-// `bias` has one value for each output, or is NULL.
-void qs_fold_layer_bias(qs_layer *layer, const int64_t *bias, void *memory);
+// Does all the work that does not depend on the input. `bias` has one value for each output, or is NULL.
+void qs_prepare_layer(qs_layer *layer, const int64_t *bias, void *memory);
 
 // What one call of a matrix product gives each of its rows. An array may be NULL, and its step is 0 or 1.
 typedef struct {

@@ -15,17 +15,31 @@ typedef struct {
     qs_input_form input;
     int depth;         // input values whose weights lie side by side
     bool spares_least; // the kernel is quicker if no weight is -128
+    bool pairs_rows;   // the kernel keeps the sums of two rows in one vector
 } qs_packing;
 
-// Input rows times panels of weights. Row r finds the values of tap t at pixels[r] + offset +
-// taps[t]. Kernels read whole vectors of the input and write whole panels of `acc`: both are scratch memory.
+// The constants of one panel's columns, for a kernel that finishes its sums in registers. If the kernel keeps the sums
+// of two rows in one vector, each pair of columns comes twice, and the arrays are twice as long.
+//   int32_t bias[PANEL], multiplier[PANEL] or float scale[PANEL], shift[PANEL]
+enum { TABLES_PER_PANEL = 3 };
+
+// Input rows times panels of weights. Row r finds the values of tap t at input + pixels[r] + taps[t].
 typedef struct {
-    const char *const *pixels;
-    const ptrdiff_t *taps;
+    const char *input;
+    const ptrdiff_t *pixels, *taps;
     const char *weights;
-    int32_t *acc;
-    ptrdiff_t rows, columns, offset, tap_count, run, panel_bytes, acc_step;
+    ptrdiff_t rows, columns, tap_count, run, panel_bytes;
     bool holds_least; // as in qs_packed
+
+    // A plain kernel writes whole panels of sums here.
+    int32_t *acc;
+    ptrdiff_t acc_step;
+
+    // A fused kernel takes whole panels and half panels, and writes their bytes here.
+    const qs_stage *stage;
+    const int32_t *tables;
+    char *out;
+    ptrdiff_t out_step;
 } qs_product;
 
 typedef void qs_multiply(const qs_product *product);
@@ -45,6 +59,17 @@ typedef struct {
     bool (*narrow)(const int64_t *acc, const int64_t *bias, ptrdiff_t count, int32_t *to);
 } qs_row_loops;
 
+// Runs a whole depthwise layer on its bytes, where they lie, with the stage fused. It is offered only layers for which
+// qs_can_fuse holds, and it may decline any.
+typedef struct {
+    // Sets the layer's `items` and `scratch_bytes`, and returns the bytes that `prepare` needs. To decline, it changes
+    // nothing and returns 0.
+    ptrdiff_t (*plan)(qs_layer *layer);
+    // Fills the layer's `prepared`. `bias` has one value for each output, or is NULL.
+    void (*prepare)(const qs_layer *layer, const int64_t *bias);
+    void (*run)(const qs_layer *layer, void *scratch, const char *input, char *out, ptrdiff_t begin, ptrdiff_t end);
+} qs_fused_depthwise;
+
 typedef struct qs_step_loops qs_step_loops; // see model/loops/
 
 struct qs_backend {
@@ -55,6 +80,8 @@ struct qs_backend {
     qs_multiply *matrix, *depthwise;
     const qs_row_loops *loops;
     const qs_step_loops *step_loops;
+    qs_multiply *fused_matrix;                 // NULL if the back end has none,
+    const qs_fused_depthwise *fused_depthwise; // and likewise
 };
 
 qs_choose_kernel qs_portable_kernel, qs_neon_kernel, qs_avx2_kernel, qs_avx512_kernel;

@@ -31,22 +31,40 @@ static bool has_i8mm(void) { return getauxval(AT_HWCAP2) >> 13 & 1; }
 static bool has_neon(void) { return getauxval(AT_HWCAP) >> 12 & 1; }
 #endif
 
-#define LOOPS(target) &qs_##target##_loops, &qs_##target##_step_loops
+#define LOOPS(target) .loops = &qs_##target##_loops, .step_loops = &qs_##target##_step_loops
 
 // clang-format off
 static const qs_backend backends[] = {
 #if defined(QS_X86_64)
-    {"avx512-vnni",  "avx512_vnni",      has_vnni,    qs_avx512_kernel,   {QS_UNSIGNED_BYTES, 4, false}, qs_vnni_matrix,     qs_vnni_depthwise,     LOOPS(avx512)},
-    {"avx512",       "avx512f avx512bw", has_avx512,  qs_avx512_kernel,   {QS_WORDS, 2, false},          qs_avx512_matrix,   qs_avx512_depthwise,   LOOPS(avx512)},
-    {"avx2",         "avx2 fma",         has_avx2,    qs_avx2_kernel,     {QS_WORDS, 2, false},          qs_avx2_matrix,     qs_avx2_depthwise,     LOOPS(avx2)},
+    {"avx512-vnni", "avx512_vnni", has_vnni, qs_avx512_kernel, {.input = QS_UNSIGNED_BYTES, .depth = 4},
+     qs_vnni_matrix, qs_vnni_depthwise, LOOPS(avx512)},
+
+    {"avx512", "avx512f avx512bw", has_avx512, qs_avx512_kernel, {.input = QS_WORDS, .depth = 2},
+     qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512)},
+
+    {"avx2", "avx2 fma", has_avx2, qs_avx2_kernel, {.input = QS_WORDS, .depth = 2},
+     qs_avx2_matrix, qs_avx2_depthwise, LOOPS(avx2)},
+
 #elif defined(QS_AARCH64)
-    {"neon-i8mm",    "i8mm",             has_i8mm,    qs_neon_kernel,     {QS_SIGNED_BYTES, 8, false},   qs_i8mm_matrix,     qs_neon_depthwise,     LOOPS(baseline)},
-    {"neon-dotprod", "asimddp",          has_dotprod, qs_neon_kernel,     {QS_SIGNED_BYTES, 4, false},   qs_dotprod_matrix,  qs_neon_depthwise,     LOOPS(baseline)},
-    {"neon",         "asimd",            always,      qs_neon_kernel,     {QS_SIGNED_BYTES, 2, true},    qs_neon_matrix,     qs_neon_depthwise,     LOOPS(baseline)},
+    {"neon-i8mm", "i8mm", has_i8mm, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 8, .pairs_rows = true},
+     qs_i8mm_matrix, qs_neon_depthwise, LOOPS(baseline),
+     .fused_matrix = NULL},
+
+    {"neon-dotprod", "asimddp", has_dotprod, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 4},
+     qs_dotprod_matrix, qs_neon_depthwise, LOOPS(baseline),
+     .fused_matrix = NULL},
+
+    {"neon", "asimd", always, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 2, .spares_least = true},
+     qs_neon_matrix, qs_neon_depthwise, LOOPS(baseline),
+     .fused_matrix = NULL},
+
 #elif defined(QS_ARMV7)
-    {"neon",         "neon",             has_neon,    qs_neon_kernel,     {QS_SIGNED_BYTES, 2, false},   qs_neon_matrix,     qs_neon_depthwise,     LOOPS(armv7)},
+    {"neon", "neon", has_neon, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 2},
+     qs_neon_matrix, qs_neon_depthwise, LOOPS(armv7)},
+
 #endif
-    {"portable",     "",                 always,      qs_portable_kernel, {QS_SIGNED_BYTES, 1, false},   qs_portable_matrix, qs_portable_depthwise, LOOPS(baseline)},
+    {"portable", "", always, qs_portable_kernel, {.input = QS_SIGNED_BYTES, .depth = 1},
+     qs_portable_matrix, qs_portable_depthwise, LOOPS(baseline)},
 };
 // clang-format on
 

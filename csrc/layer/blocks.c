@@ -6,7 +6,7 @@
 // estimate that join_planes makes.
 enum { SAFE_TERMS = 16000 };
 
-// Multiplies the product's rows by some columns of one group. The product comes with the weights and the offset of the
+// Multiplies the product's rows by some columns of one group. The product comes with the weights and the input of the
 // first group, and is returned as the kernel saw it.
 static qs_product multiply(const qs_layer *layer, qs_product product, ptrdiff_t group, qs_columns columns) {
     const qs_packed *weights = &layer->weights;
@@ -14,7 +14,7 @@ static qs_product multiply(const qs_layer *layer, qs_product product, ptrdiff_t 
     QS_ASSERT(product.rows * product.acc_step <= BLOCK_SIZE);
     product.weights += (group * weights->group_panels + columns.first / PANEL) * weights->panel_bytes;
     const ptrdiff_t first_input = weights->depthwise ? columns.first : group * weights->group_inputs;
-    product.offset += first_input * value_bytes(layer);
+    product.input += first_input * value_bytes(layer);
     product.columns = columns.end - columns.first;
     qs_multiply *kernel = weights->depthwise ? weights->backend->depthwise : weights->backend->matrix;
     kernel(&product);
@@ -78,7 +78,7 @@ static void run_block_in_int64(qs_worker *worker, const qs_product *rows, ptrdif
             qs_product stretch = *rows;
             stretch.taps += tap;
             stretch.tap_count = min(taps_at_once, rows->tap_count - tap);
-            stretch.offset += term * value_bytes(worker->layer);
+            stretch.input += term * value_bytes(worker->layer);
             stretch.run = min(SAFE_TERMS, rows->run - term);
             stretch.weights += (tap * rows->run + term) * PANEL * weight_bytes(weights);
             add_stretch(worker, &stretch, group, columns, place);

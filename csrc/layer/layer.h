@@ -16,6 +16,9 @@ void qs_run_layer_in(void *scratch, const qs_layer *layer, const void *input, vo
 // Sets the layer's `planes` and `conversion`.
 void qs_choose_input_form(qs_layer *layer);
 
+// Fills the layer's three bias arrays, in `bias_bytes` of memory.
+void qs_fold_layer_bias(qs_layer *layer, const int64_t *bias, void *memory);
+
 // Returns the bytes that the layer's three bias arrays need.
 QS_INLINE ptrdiff_t bias_bytes(const qs_layer *layer) {
     return CACHE_LINE + table_length(&layer->weights) * (sizeof(int64_t) + 2 * sizeof(int32_t));
@@ -31,6 +34,19 @@ typedef struct {
 // Computes `count` entries of the patch's list of pixels, from entry `pixel` on. Their outputs must be evenly spaced,
 // and start at `place`.
 void qs_run_line(qs_worker *worker, ptrdiff_t pixel, ptrdiff_t count, qs_columns slab, qs_place place);
+
+// ---- fused.c ----
+
+// Tells whether the layer has a form that fused kernels have: bytes to bytes, by a quick stage of a rule that models
+// use, with channels side by side in the output.
+bool qs_can_fuse(const qs_layer *layer);
+
+// Returns the bytes of the tables that a fused matrix kernel reads, and fills them.
+ptrdiff_t qs_fused_table_bytes(const qs_layer *layer);
+void qs_fill_fused_tables(const qs_layer *layer, int32_t *tables);
+
+// Does the work of qs_run_line with the fused matrix kernel.
+void qs_run_fused_line(qs_worker *worker, ptrdiff_t pixel, ptrdiff_t count, qs_columns slab, qs_place place);
 
 // ---- finish.c ----
 

@@ -162,13 +162,14 @@ static void sum_columns(const qs_packed *packed, const char *panel, int64_t *sum
     __extension__ static const uint8_t byte_ones[] = {[0 ... AT_ONCE + OVER_READ] = 1};
     __extension__ static const uint16_t word_ones[] = {[0 ... AT_ONCE + OVER_READ] = 1};
     const char *ones = packed->backend->packing.input == QS_WORDS ? (const char *)word_ones : (const char *)byte_ones;
-    const ptrdiff_t length = packed->panel_bytes / PANEL, tap = 0;
+    const ptrdiff_t length = packed->panel_bytes / PANEL, start = 0;
     for (ptrdiff_t done = 0; done < length; done += AT_ONCE) {
         int32_t acc[SUMMED_COLUMNS];
-        const qs_product product = {&ones,
-                                    &tap,
+        const qs_product product = {ones,
+                                    &start,
+                                    &start,
                                     panel + done * PANEL,
-                                    acc,
+                                    .acc = acc,
                                     .rows = 1,
                                     .columns = columns,
                                     .panel_bytes = packed->panel_bytes,

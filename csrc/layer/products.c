@@ -9,7 +9,7 @@
 typedef struct {
     qs_layer layer;
     qs_stage stage;
-    char *packing, *bias, *scratch;
+    char *packing, *prepared, *scratch;
 } slab;
 
 // The byte offsets of a product's operands.
@@ -37,18 +37,18 @@ static qs_stage stage_from(qs_stage stage, ptrdiff_t first, ptrdiff_t count) {
 static void prepare(slab *part, const qs_products *products, const char *values, ptrdiff_t first) {
     qs_layer *layer = &part->layer;
     const ptrdiff_t count = min(products->slab_columns, products->layer.weights.group_outputs - first);
+    if (layer->stage) part->stage = stage_from(*products->layer.stage, first, count);
     if (count != layer->weights.group_outputs) {
         layer->weights.group_outputs = count;
         qs_plan_packing(&layer->weights);
         qs_plan_layer(layer);
     }
-    if (layer->stage) part->stage = stage_from(*products->layer.stage, first, count);
     qs_weights b = products->b;
     b.values = values + first * b.output;
     b.zero_points += first;
     qs_place_packing(&layer->weights, part->packing);
     qs_pack(&layer->weights, &b, 0, layer->weights.panel_count);
-    qs_fold_layer_bias(layer, products->bias ? products->bias + first : NULL, part->bias);
+    qs_prepare_layer(layer, products->bias ? products->bias + first : NULL, part->prepared);
 }
 
 static qs_rows rows_from(qs_rows rows, ptrdiff_t first) {
@@ -78,15 +78,18 @@ static void run_items(slab *part, const qs_products *products, const char *a, ch
 bool qs_run_products(const qs_products *products, const void *a, void *out, const qs_rows *rows, ptrdiff_t begin,
                      ptrdiff_t end) {
     slab part = {.layer = products->layer};
-    if (part.layer.stage) part.layer.stage = &part.stage;
+    if (part.layer.stage) {
+        part.stage = *part.layer.stage;
+        part.layer.stage = &part.stage;
+    }
     part.layer.weights.group_outputs = min(products->slab_columns, part.layer.weights.group_outputs);
     const int64_t packing_bytes = qs_plan_packing(&part.layer.weights);
-    const int64_t bias_bytes = qs_plan_layer(&part.layer),
-                  bytes = packing_bytes + bias_bytes + part.layer.scratch_bytes;
+    const int64_t prepared_bytes = qs_plan_layer(&part.layer),
+                  bytes = packing_bytes + prepared_bytes + part.layer.scratch_bytes;
     part.packing = bytes == (ptrdiff_t)bytes ? malloc(bytes) : NULL;
     if (!part.packing) return false;
-    part.bias = part.packing + packing_bytes;
-    part.scratch = part.bias + bias_bytes;
+    part.prepared = part.packing + packing_bytes;
+    part.scratch = part.prepared + prepared_bytes;
 
     const unsigned rounding = qs_round_to_nearest();
     run_items(&part, products, a, out, rows ? *rows : (qs_rows){0}, begin, end);

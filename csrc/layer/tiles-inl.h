@@ -12,7 +12,7 @@ QS_INLINE ptrdiff_t sweep(const qs_product *p, ptrdiff_t first, ptrdiff_t last, 
         for (ptrdiff_t row = first; row < last; row += rows) {
             qs_tile t = {p, .weights = p->weights + panel * p->panel_bytes, .column = panel * PANEL};
             t.acc = p->acc + row * p->acc_step + t.column;
-            FOR_EACH (r, rows) t.pixels[r] = p->pixels[row + r] + p->offset;
+            FOR_EACH (r, rows) t.pixels[r] = p->input + p->pixels[row + r];
             tile(t, rows, panels);
         }
     return panel;

@@ -19,7 +19,6 @@ typedef struct {
     const qs_layer *layer;
     qs_rows rows;
     qs_kernel stage_kernel;
-    qs_patch_shape shape;
     qs_product whole; // all pixels and taps of a patch. Each pixel has a row for each plane
 } qs_worker;
 

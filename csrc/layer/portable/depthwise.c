@@ -6,7 +6,7 @@ void qs_portable_depthwise(const qs_product *p) {
             const int16_t *w = (const int16_t *)(p->weights + column / PANEL * p->panel_bytes);
             uint32_t sums[PANEL] = {0};
             for (ptrdiff_t tap = 0; tap < p->tap_count; tap++, w += PANEL) {
-                const int16_t *x = (const int16_t *)(p->pixels[row] + p->offset + p->taps[tap]) + column;
+                const int16_t *x = (const int16_t *)(p->input + p->pixels[row] + p->taps[tap]) + column;
                 QS_VECTORISE
                 for (int i = 0; i < PANEL; i++) sums[i] += (uint32_t)(x[i] * w[i]);
             }

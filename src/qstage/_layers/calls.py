@@ -103,10 +103,10 @@ class Call:
         self.native = ffi.new("qs_layer *", layer_fields(frame, x, out))
         set_quantization(self.native, stage, zero_point, out)
         self.native.weights = packed.native[0]
-        folded_bias = ffi.new("char[]", lib.qs_plan_layer(self.native))
+        prepared = ffi.new("char[]", lib.qs_plan_layer(self.native))
         check_addressable("the size in bytes of a working copy of a few input rows", self.native.scratch_bytes)
-        lib.qs_fold_layer_bias(self.native, bias_pointer(bias), folded_bias)
-        self._owned = packed, stage, folded_bias
+        lib.qs_prepare_layer(self.native, bias_pointer(bias), prepared)
+        self._owned = packed, stage, prepared
         self.items, self.cost = self.native.items, cost_of(out.size, prod(packed.shape[1:]))
         self._direct = x.flags.c_contiguous and out.flags.c_contiguous and is_one_part(self.cost, 1)
 
