@@ -29,7 +29,7 @@ def test_show(capsys):
     shifts = qstage.load("model.tflite").operators[0].layer.stage.right_shift
     assert main(["show", "model.tflite", "--like", "TFLite-Micro"]) == 0
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[0] == "model.tflite: like tflite-micro, rounding its own"
+    assert lines[0] == "model.tflite: runtime: tflite-micro, rounding: runtime default"
     assert lines[5] == f"| 0 | CONV_2D | 1x12x12x3 | 1x6x6x20 | double | {min(shifts)}..{max(shifts)} | yes |"
     operators = shown(capsys, "--like", "litert", "--rounding", "single")["operators"]
     assert [each["index"] for each in operators if each["computed"]] == [0, 1, 2, 6]
@@ -84,7 +84,7 @@ def test_several_outputs(capsys):
         ("show model.tflite --like nothing", "tflite-micro"),
         ("show model.tflite --rounding nothing", "double"),
         ("run model.tflite absent.npy -o y.npy", "No such file"),
-        ("run model.tflite x.npy x.npy -o y.npy", "1 input(s), and 2 file(s)"),
+        ("run model.tflite x.npy x.npy -o y.npy", "2 input file(s) were given; the model needs 1"),
         ("run model.tflite x.npy -o absent/y.npy", "a folder that exists"),
         ("run model.tflite x.npy -o y.npy --like litert", "ADD at 3"),
     ],

@@ -1,4 +1,4 @@
-"""The advice after "To get the device's bytes" is applied as a user would, and gives those bytes."""
+"""The advice after "To reproduce the device's output" is applied as a user would, and gives those bytes."""
 
 import re
 from ast import literal_eval

@@ -59,10 +59,10 @@ def test_the_report_goes_on_to_the_other_operators(diff, dump):
     dump(FLOORS | {2: ("bias", "omitted")}, kept=[0, 1, 2, 5, 7])
     status, out, _ = diff()
     assert status == 1
-    assert "The first wrong one is operator 1 (DEPTHWISE_CONV_2D)" in out
+    assert "The first difference is in operator 1 (DEPTHWISE_CONV_2D)" in out
     also, missing = out.splitlines()[-2:]
-    assert also.startswith("Also operator 2 (CONV_2D): ") and also.endswith(": bias.")
-    assert missing == "Not compared: 3-4, 6 (its output is not in the dump)."
+    assert also.startswith("Also wrong: operator 2 (CONV_2D): ") and also.endswith(". Cause: bias.")
+    assert missing == "Not compared: operator(s) 3-4, 6 (output not in the dump)."
 
 
 def test_json(diff, dump):

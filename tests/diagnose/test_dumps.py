@@ -54,8 +54,8 @@ def test_names_among_stray_files(name):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        ([], "no operator's output"),
-        (["input.bin"], "no operator's output"),
+        ([], "no file is named as an operator's output"),
+        (["input.bin"], "no file is named as an operator's output"),
         (["0.bin", "op0.raw"], "0.bin and op0.raw are both the output of operator 0"),
         (["0.bin", "000_conv_2d/output.bin"], "both the output of operator 0"),
         (["0.bin", "input.bin", "input_0.raw"], "both the input of the model"),
@@ -76,11 +76,11 @@ def test_the_manifest():
     export(qstage.Model(small_network(), like="tflite-micro", rounding="single")._compiled, Path("out"))
     dump = Dump("out", MODEL._compiled)
     assert (dump.like, dump.rounding) == ("tflite-micro", "single")
-    for text, cause in (json.dumps({"format": 2}), "format 2.*upgrade"), ('{"format": 1', "no JSON"):
+    for text, cause in (json.dumps({"format": 2}), "format 2.*upgrade"), ('{"format": 1', "not valid JSON"):
         Path("out/manifest.json").write_text(text)
         with pytest.raises(qstage.ValidationError, match=cause):
             Dump("out", MODEL._compiled)
-    with pytest.raises(qstage.ValidationError, match="no folder"):
+    with pytest.raises(qstage.ValidationError, match="not a folder"):
         Dump("out/input.npy", MODEL._compiled)
 
 
@@ -115,5 +115,5 @@ def test_several_inputs_floats_and_tensors_with_no_batch_axis(rng, encoding, sha
     same(Dump("out", model._compiled).model_input(0), inputs[0])
     assert mismatches(model, "out") == [0, 0, 0, 0]
     save("out/input.bin", inputs[1])
-    with pytest.raises(qstage.ValidationError, match="to be named input_0, input_1"):
+    with pytest.raises(qstage.ValidationError, match="the file names must be input_0, input_1"):
         Dump("out", model._compiled)

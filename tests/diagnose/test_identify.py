@@ -58,7 +58,7 @@ def test_runtimes_that_no_data_can_tell_apart():
     ranking = on_ties(DOUBLE, op="fc")
     names = ["tflite-micro", "litert-ref-conv", "acl", "tflite-micro@2026.09", "acl@24.11"]
     assert matching(ranking) == names
-    assert f"5 runtimes match: {', '.join(names)}. They compute this layer alike" in words(ranking)
+    assert f"5 runtimes match: {', '.join(names)}. They use the same arithmetic" in words(ranking)
 
 
 @each_file
@@ -106,14 +106,14 @@ def test_a_runtime_that_cannot_hold_the_layer_is_left_out():
     ranking = identify([3], np.int16([600]), 1, 200, 1, acc_dtype="int64", op="fc")
     assert ranking[0] == Match("litert-ref-fc", 0, 0)
     assert "tflite-micro" not in {match.like for match in ranking}
-    assert "Left out, since from_scales refuses this layer for them: tflite-micro," in words(ranking)
+    assert "Left out, because from_scales refuses this layer for them: tflite-micro," in words(ranking)
 
 
 @pytest.mark.parametrize("acc", [[8, 16], 8, []])
 def test_data_without_ties_tell_nothing(acc):
     ranking = identify(acc, np.array(acc, "int8") // np.int8(4), 0.5, 0.5, 1)
     assert len(matching(ranking)) == len(ranking) > 1
-    assert "match: the first row. These data cannot tell them apart; more outputs may." in words(ranking)
+    assert "match: see the first row. This data cannot tell them apart. Try more outputs." in words(ranking)
     assert "acl@53[floor_up/double]" in str(ranking)
 
 
@@ -139,7 +139,7 @@ def test_a_wrong_bias_is_not_blamed_on_rounding(rng, like, error):
     stage = qstage.from_scales(*scales, like=like, op="conv")
     observed = qstage.requantize(acc, stage, bias + error * (np.arange(12) == 5), axis=0)
     report = words(identify(acc, observed, *scales, bias=bias, axis=0))
-    least, most = re.search(r"has the bias wrong in channel 5 by ([-+]\d+)(?: to ([-+]\d+))?\.", report).groups()
+    least, most = re.search(r"has a bias error of ([-+]\d+)(?: to ([-+]\d+))? in channel 5\.", report).groups()
     assert int(least) <= error <= int(most or least)
     assert "rounding" not in report and "x86 without" not in report
 
@@ -150,9 +150,9 @@ def test_what_nothing_explains(rng, error):
     observed = qstage.requantize(acc, qstage.from_scales(*scales, like="litert"), bias, axis=0)
     observed[rng.random(acc.shape) < 0.05] ^= error
     report = words(identify(acc, observed, *scales, bias=bias, axis=0))
-    assert "No known fault gives these bytes." in report
+    assert "No known fault gives this output." in report
     assert "If the layer is uint8 x int8 and ran on x86" in report
-    assert ("rarely rounding" in report) == (error > 1)
+    assert ("Rounding rarely causes" in report) == (error > 1)
 
 
 def test_a_lone_value_that_nothing_explains():
@@ -206,7 +206,7 @@ def test_the_report():
     [
         ([1, 2], np.int64([1, 2]), "observed has dtype int64; it must be uint8, int8 or int16"),
         ([1, 2], np.float32([1, 2]), "observed has dtype float32"),
-        ([1, 2], np.int8([[1, 2]]), "observed has shape (1, 2); it must have that of acc, (2,)"),
+        ([1, 2], np.int8([[1, 2]]), "observed has shape (1, 2); it must have the shape of acc, (2,)"),
         ([1.0, 2.0], np.int8([1, 2]), "acc has dtype float64"),
     ],
 )

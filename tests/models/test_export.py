@@ -117,7 +117,7 @@ def test_each_layer_gets_its_own_input_if_the_model_cannot_run(capsys):
     assert "ADD at 3" in capsys.readouterr().out
     assert main(["diff", "model.tflite", "out", "--like", "litert"]) == 0
     assert main(["export", "model.tflite", "new", "--like", "litert", "--input", "out/000_conv_2d/input.npy"]) == 2
-    assert "each layer gets its own" in capsys.readouterr().err
+    assert "export each layer with a random input" in capsys.readouterr().err
 
 
 def test_a_model_with_nothing_to_export_is_refused(capsys):

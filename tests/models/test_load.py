@@ -59,8 +59,8 @@ def test_any_container_and_a_missing_batch_axis(model, rng):
 @pytest.mark.parametrize(
     ("inputs", "cause"),
     [
-        ([], "1 input.*0 were given"),
-        ([np.zeros((1, 3, 12, 12), "i1")], r"must be \(1, 12, 12, 3\), with any batch or none"),
+        ([], "0 input.* were given; the model needs 1"),
+        ([np.zeros((1, 3, 12, 12), "i1")], r"must be \(1, 12, 12, 3\); the first axis may have any size"),
         ([np.zeros((1, 12, 12, 3), "f4")], "real values.*scale.*zero point"),
         ([np.full((1, 12, 12, 3), 200, "u1")], "200"),
     ],
@@ -123,7 +123,7 @@ def test_several_inputs_and_outputs(rng):
     total, product = model.trace(x, y)
     for actual, expected in zip(model(x, y), (product, total, y, product), strict=True):
         same(actual, expected)
-    with pytest.raises(qstage.ValidationError, match="their batches must be equal"):
+    with pytest.raises(qstage.ValidationError, match="their batch sizes must be equal"):
         model(x, y[:2])
 
 

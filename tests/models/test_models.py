@@ -63,7 +63,7 @@ def test_every_back_end_gives_those_bytes(name, like, backend, rng):
 
 def test_the_report(check):
     used, ran, header, _, first, *_, total = (" ".join(line.split()) for line in check(small_network()).splitlines())
-    assert used == "model.tflite: like litert-ref, rounding its own"
+    assert used == "model.tflite: runtime: litert-ref, rounding: runtime default"
     runs = int(re.fullmatch(r"Ran ai-edge-litert \S+ on (\d+) input\(s\)", ran)[1])
     assert header == "| operator | kind | output shape | mismatches | max error |"
     assert first == "| 0 | CONV_2D | (1, 6, 6, 20) | 0 | 0 |"
@@ -86,7 +86,7 @@ def test_it_stops_once_other_arithmetic_is_ruled_out_and_not_before(check):
 def test_a_mismatch_names_what_does_match(check, monkeypatch):
     monkeypatch.setitem(TABLE, "litert-ref", TABLE["litert-ref"]._replace(interpreter=TABLE["litert"].interpreter))
     printed = check(build(small_network_ops()[:3]), status=1)
-    assert "Names whose layers do match: litert," in printed
+    assert "Runtimes that match in every layer: litert," in printed
     assert int(printed.splitlines()[-1].split()[0]) > 0
 
 
@@ -129,7 +129,7 @@ def test_a_crash_of_the_runtime(check, monkeypatch):
             self.send_signal(signal.SIGKILL)
 
     monkeypatch.setattr(subprocess, "Popen", Doomed)
-    assert "litert-ref cannot run it: it crashed (Killed)" in check(small_network(), status=2)
+    assert "litert-ref cannot run the model: it crashed (Killed)" in check(small_network(), status=2)
 
 
 def test_a_model_on_which_litert_damages_its_heap(check):
@@ -139,7 +139,7 @@ def test_a_model_on_which_litert_damages_its_heap(check):
 def test_a_model_that_the_runtime_refuses(check):
     layer = dense()
     tanh = Op("TANH", [layer.output], T((1, 16), "float32"))
-    assert "litert-ref cannot run it: " in check(build([layer, tanh]), status=2)
+    assert "litert-ref cannot run the model: " in check(build([layer, tanh]), status=2)
 
 
 def test_a_missing_runtime(check, monkeypatch, tmp_path):
@@ -165,7 +165,9 @@ def test_layers_that_cannot_be_checked_are_named(check):
         assert cause in check(build([op]), status=2)
 
 
-@pytest.mark.parametrize(("option", "value", "cause"), [("--like", "acl", "runs no .tflite"), ("--runs", 0, "--runs")])
+@pytest.mark.parametrize(
+    ("option", "value", "cause"), [("--like", "acl", "cannot run a .tflite"), ("--runs", 0, "--runs")]
+)
 def test_bad_options(option, value, cause, check):
     assert cause in check(small_network(), option, value, status=2)
 

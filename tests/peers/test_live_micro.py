@@ -68,7 +68,7 @@ def test_models(name, capsys):
 def test_check_tells_its_bytes_from_literts_rule_on_a_model_with_few_ties(capsys):
     path = real_model("more/hello_world")
     assert main(["check", str(path), "--like", "tflite-micro", "--rounding", "f64_away"]) == 1
-    assert "Names whose layers do match: tflite-micro," in capsys.readouterr().out
+    assert "Runtimes that match in every layer: tflite-micro," in capsys.readouterr().out
 
 
 def test_check_lists_what_it_leaves_out(capsys):

@@ -53,7 +53,10 @@ def test_only_the_table_of_runtimes_knows_their_names():
     def compares_a_name(node):
         return isinstance(node, ast.Compare) and any(is_text_among(each, TABLE) for each in ast.walk(node))
 
-    assert files_with(lambda node: is_text_among(node, names)) == {"_runtimes/table.py", "acl.py"}  # ACL's own interface
+    assert files_with(lambda node: is_text_among(node, names)) == {
+        "_runtimes/table.py",
+        "acl.py",
+    }  # ACL's own interface
     assert files_with(compares_a_name) == set()
 
 

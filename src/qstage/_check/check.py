@@ -1,6 +1,6 @@
-"""Holds each operator of a model to an installed runtime, from that runtime's own input to it."""
+"""Compares each operator's output with an installed runtime's. Both compute it from the same input."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute
 from .._models.operator import Operator
+from .candidates import CandidateRuntimes
 from .child import in_child
-from .names import Names
 
 # Fractions of a type's range. Full noise saturates many layers, and a saturated output shows no rounding.
 AMPLITUDES = (1, 1 / 2, 1 / 8, 1 / 32)
@@ -37,12 +37,12 @@ class Verdict(NamedTuple):
     runs: int
     tallies: dict[Operator, Tally]
     unchecked: dict[Operator, str]  # with the reason
-    matching: list[str]  # the names that gave every layer's bytes
-    others: list[str]  # those of them with other arithmetic than the model's
+    matching: list[str]  # the runtimes that match in every layer
+    others: list[str]  # the matching runtimes whose arithmetic differs from the chosen runtime's
 
 
 def draw(rng: np.random.Generator, tensor: Tensor, amplitude: float) -> Array:
-    """Noise about the zero point. An input that is not quantized may be an index or a flag, and gets zeros."""
+    """Draw noise around the zero point. An input that is not quantized may be an index or a flag, so it gets zeros."""
     if tensor.dtype.kind == "f":
         return (4 * amplitude * rng.standard_normal(tensor.shape)).astype(tensor.dtype)
     if tensor.dtype.kind not in "iu" or tensor.dtype.itemsize > 2:
@@ -61,8 +61,10 @@ def _drawn(tensors: Sequence[Tensor]) -> Iterator[list[Array]]:
 
 def _as_tensor(array: Array, tensor: Tensor) -> Array:
     if (array.size, array.dtype) != (tensor.size, tensor.dtype):
-        stated = f"{tensor.dtype} {tensor.shape}"
-        raise ValidationError(f"the runtime makes tensor {tensor.index} {array.dtype} {array.shape}, the file {stated}")
+        raise ValidationError(
+            f"tensor {tensor.index} is {array.dtype} {array.shape} in the runtime; "
+            f"it must be {tensor.dtype} {tensor.shape}, as in the model file"
+        )
     return array.reshape(tensor.shape)
 
 
@@ -74,36 +76,57 @@ def _checked(model: CompiledModel, unchecked: dict[Operator, str]) -> list[Opera
     return operators
 
 
+def _check_model_inputs(model: CompiledModel) -> None:
+    for tensor in model.inputs:
+        if not tensor.size:
+            raise ValidationError(f"input tensor {tensor.index} has shape {tensor.shape}; it must not be empty")
+        tensor.check_size()
+
+
+def _tensors_to_watch(model: CompiledModel, compared: Sequence[Tensor]) -> list[Tensor]:
+    """List the tensors that the runtime must return, each once. The model's inputs are already known."""
+    return [tensor for tensor in dict.fromkeys([*compared, *model.outputs]) if tensor not in model.inputs]
+
+
+def _total_elements(model: CompiledModel) -> int:
+    tensors = {tensor for each in model.operators for tensor in (*each.node.inputs, *each.outputs) if tensor}
+    return sum(tensor.size for tensor in tensors)
+
+
+def _enough_runs(done: int, tallies: Iterable[Tally], candidates: CandidateRuntimes) -> bool:
+    """Tell whether more random inputs would add nothing to the report."""
+    if done < len(AMPLITUDES):  # each amplitude runs at least once
+        return False
+    if any(tally.mismatches for tally in tallies):  # the chosen runtime is wrong: find the arithmetic that is right
+        return candidates.agree()
+    return not candidates.others()  # the chosen runtime matches: rule out every other arithmetic
+
+
 def check(
     model: CompiledModel, runs: int, given: Sequence[Sequence[Array]] | None, started: Callable[[int], None]
 ) -> Verdict:
-    """On at most `runs` inputs: the `given` ones, or drawn ones until more could tell no names apart."""
+    """Compare the operators on at most `runs` inputs: the `given` ones, or random ones until there are enough."""
     unchecked = {each: each.refusal for each in model.operators if each.refusal}
-    ends = {tensor: None for each in _checked(model, unchecked) for tensor in (*each.inputs, each.output)}
-    watched = [tensor for tensor in ends | dict.fromkeys(model.outputs) if tensor not in model.inputs]
-    every = {tensor for each in model.operators for tensor in (*each.node.inputs, *each.outputs) if tensor}
-    for tensor in model.inputs:
-        if not tensor.size:
-            raise ValidationError(f"its input {tensor.index} is empty")
-        tensor.check_size()
+    compared = dict.fromkeys(tensor for each in _checked(model, unchecked) for tensor in (*each.inputs, each.output))
+    watched = _tensors_to_watch(model, list(compared))
+    _check_model_inputs(model)
 
-    indices, elements = [tensor.index for tensor in watched], sum(tensor.size for tensor in every)
-    with in_child(model.target.like, model.content, indices, elements) as runner:
+    indices = [tensor.index for tensor in watched]
+    with in_child(model.target.like, model.content, indices, _total_elements(model)) as runner:
         for each in model.operators:
             if each not in unchecked and each.output.index in runner.declined:
-                unchecked[each] = "XNNPACK leaves it to other kernels"
+                unchecked[each] = "XNNPACK does not run it, so LiteRT uses its built-in kernels"
         tallies = {each: Tally() for each in _checked(model, unchecked)}
-        names, done = Names(list(tallies)), 0
+        candidates, done = CandidateRuntimes(list(tallies)), 0
         for done, inputs in enumerate(islice(given or _drawn(model.inputs), runs), 1):
             started(done)
             arrays = zip([*model.inputs, *watched], [*inputs, *runner.invoke(inputs)], strict=True)
-            theirs = {tensor: _as_tensor(array, tensor) for tensor, array in arrays if tensor in ends}
+            theirs = {tensor: _as_tensor(array, tensor) for tensor, array in arrays if tensor in compared}
             for operator, tally in tallies.items():
                 operands, observed = [theirs[tensor] for tensor in operator.inputs], theirs[operator.output]
                 tally.add(recompute(operator, operands), observed)
                 if operands:
-                    names.rule_out(operator, operands[0], observed)
-            differs = any(tally.mismatches for tally in tallies.values())
-            if not given and done >= len(AMPLITUDES) and (names.agree() if differs else not names.others()):
+                    candidates.rule_out(operator, operands[0], observed)
+            if not given and _enough_runs(done, tallies.values(), candidates):
                 break
-    return Verdict(runner.version, done, tallies, unchecked, list(names.remaining), names.others())
+    return Verdict(runner.version, done, tallies, unchecked, list(candidates.remaining), candidates.others())

@@ -1,4 +1,4 @@
-"""Runs a model in an installed runtime. As a program, it does so for a parent that must outlive a crash."""
+"""Runs a model in an installed runtime, in a child process, so that a crash of the runtime does not end qstage."""
 
 import gc
 import os
@@ -22,7 +22,7 @@ def _interpreter_of(like: str) -> Interpreter:
     if interpreter := TABLE[like].interpreter:
         return interpreter
     names = ", ".join(name for name, runtime in TABLE.items() if runtime.interpreter)
-    raise ValidationError(f"like is {like}, which runs no .tflite file; it must be one of {names}")
+    raise ValidationError(f"like is {like}, which cannot run a .tflite file; it must be one of {names}")
 
 
 def _answers() -> Iterator[object]:
@@ -52,7 +52,7 @@ def _serve() -> None:
 
 @contextmanager
 def in_child(like: str, content: bytes, outputs: Sequence[int], elements: int) -> Iterator[Runner]:
-    """The runtime of that name, giving these tensors. Whatever befalls it is a ValidationError."""
+    """Start the runtime `like`, which returns the tensors `outputs`. Any failure of it is a ValidationError."""
     request = _interpreter_of(like), with_outputs(content, outputs), outputs, elements
     command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
     with (
@@ -74,7 +74,7 @@ def in_child(like: str, content: bytes, outputs: Sequence[int], elements: int) -
                 log.seek(0)
                 said = [line for line in log.read().decode(errors="replace").splitlines() if line.strip()]
                 last = "".join(f"; it printed: {line[:200]}" for line in said[-1:] if not line.startswith("INFO"))
-                raise ValidationError(f"{like} cannot run it: {answer}{last}")
+                raise ValidationError(f"{like} cannot run the model: {answer}{last}")
             return answer
 
         try:

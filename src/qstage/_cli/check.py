@@ -1,4 +1,4 @@
-"""`qstage check`: each operator beside the installed runtime."""
+"""`qstage check`: compares each operator with the installed runtime."""
 
 import argparse
 from collections.abc import Iterator
@@ -11,25 +11,25 @@ from .._models.operator import grouped_by_reason
 from .options import add_model_arguments, add_samples_argument, load_model, progress, read_inputs, user_path
 from .timing import table
 
-HELP = "hold each operator of a model to the installed runtime"
+HELP = "compare each operator's output with the installed runtime's"
 _FEWEST_RUNS, _MOST_RUNS, _ENOUGH_OUTPUTS = 64, 1024, 2**20
 
 
 def _default_runs(model: CompiledModel) -> int:
-    """Two rules may differ in one output of thousands, so a small model gets more."""
+    """Choose the number of runs. Two rules may differ in one output of thousands, so a small model gets more."""
     outputs = sum(each.output.size for each in model.operators if each.layer)
     return min(max(_ENOUGH_OUTPUTS // outputs, _FEWEST_RUNS), _MOST_RUNS) if outputs else _FEWEST_RUNS
 
 
-def _names(verdict: Verdict, mismatches: int) -> Iterator[str]:
+def _matching_runtimes(verdict: Verdict, mismatches: int) -> Iterator[str]:
     if not any(operator.layer for operator in verdict.tallies):
         return
     if mismatches:
-        yield f"Names whose layers do match: {', '.join(verdict.matching) or 'none'}"
+        yield f"Runtimes that match in every layer: {', '.join(verdict.matching) or 'none'}"
         return
     if same := [name for name in verdict.matching if name not in verdict.others]:
-        yield f"Names with the same arithmetic in these layers: {', '.join(same)}"
-    yield f"Names with other arithmetic, not ruled out: {', '.join(verdict.others) or 'none'}"
+        yield f"Runtimes with the same arithmetic in these layers: {', '.join(same)}"
+    yield f"Runtimes with different arithmetic, not ruled out: {', '.join(verdict.others) or 'none'}"
 
 
 def _report(verdict: Verdict, mismatches: int, like: str) -> Iterator[str]:
@@ -40,7 +40,7 @@ def _report(verdict: Verdict, mismatches: int, like: str) -> Iterator[str]:
     yield f"Ran {verdict.version} on {verdict.runs} input(s)"
     yield table(["operator", "kind", "output shape", "mismatches", "max error"], rows)
     yield from (f"Not checked: {group}" for group in grouped_by_reason(verdict.unchecked.items()))
-    yield from _names(verdict, mismatches)
+    yield from _matching_runtimes(verdict, mismatches)
     outputs = sum(tally.outputs for tally in verdict.tallies.values())
     yield f"{mismatches} of {outputs} outputs in {len(rows)} operators differ from {like}"
 
@@ -49,13 +49,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_samples_argument(parser)
     parser.add_argument(
-        "--input", action="append", type=user_path, metavar="FILE", help="a tensor file; repeat it for each input"
+        "--input",
+        action="append",
+        type=user_path,
+        metavar="FILE",
+        help="a tensor file to use instead of random inputs; give one for each input of the model",
     )
     parser.add_argument(
         "--runs",
         type=int,
         metavar="N",
-        help=f"the most inputs to try (default: {_FEWEST_RUNS} to {_MOST_RUNS}, or all in FILE)",
+        help=f"the maximum number of samples to run (default: {_FEWEST_RUNS} to {_MOST_RUNS}, or all in FILE)",
     )
 
 

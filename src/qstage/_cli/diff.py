@@ -1,4 +1,4 @@
-"""`qstage diff`: the first wrong operator in a device's dump, and the cause."""
+"""`qstage diff`: finds the first wrong operator in a device's dump, and the cause."""
 
 import argparse
 import json
@@ -23,7 +23,7 @@ from .options import (
     user_path,
 )
 
-HELP = "find the first wrong operator in a device's dump, and the cause"
+HELP = "find the first wrong operator in the tensors that a device wrote, and the cause"
 
 
 def _note_other_runtime(dump: Dump, model: CompiledModel) -> None:
@@ -36,7 +36,7 @@ def _note_other_runtime(dump: Dump, model: CompiledModel) -> None:
 def _check_some_compared(outcomes: Sequence[Outcome]) -> None:
     if all(each.mismatches is None for each in outcomes):
         reasons = list(dict.fromkeys(each.reason for each in outcomes))
-        raise ValidationError(f"no operator could be compared: for each, {', or '.join(reasons[:3])}")
+        raise ValidationError(f"no operator could be compared: {'; '.join(reasons[:3])}")
 
 
 def _plot(outcomes: Sequence[Outcome], args: argparse.Namespace) -> None:
@@ -44,19 +44,37 @@ def _plot(outcomes: Sequence[Outcome], args: argparse.Namespace) -> None:
         if outcome.fault and outcome.fault.errors is not None:
             plot_errors(outcome.fault.errors, f"{outcome.operator}: {outcome.fault.diagnosis.cause}", args.plot)
             return
-    print("No plot was drawn, since nothing differs.", file=sys.stderr)
+    print("No plot was drawn, because nothing differs.", file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_samples_argument(parser)
-    parser.add_argument("folder", type=user_path, metavar="FOLDER", help="the dump: an export's layout, or flat")
     parser.add_argument(
-        "--input", action="append", type=user_path, metavar="FILE", help="the model's input; repeat it for several"
+        "folder",
+        type=user_path,
+        metavar="FOLDER",
+        help="the dump: a folder with files such as input.bin and 3.bin, or with the layout of an export",
     )
-    parser.add_argument("--partial", action="store_true", help="pass even if part of the dump cannot be compared")
+    parser.add_argument(
+        "--input",
+        action="append",
+        type=user_path,
+        metavar="FILE",
+        help="a tensor file to use instead of the dump's input; give one for each input of the model",
+    )
+    parser.add_argument(
+        "--partial",
+        action="store_true",
+        help="exit with status 0 if nothing differs, even if part of the dump cannot be compared",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a report")
-    parser.add_argument("--plot", type=plot_path, metavar="FILE", help="draw the errors (needs the plot extra)")
+    parser.add_argument(
+        "--plot",
+        type=plot_path,
+        metavar="FILE",
+        help="plot the errors to a .png, .svg or .pdf file (needs the plot extra)",
+    )
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
@@ -75,5 +93,5 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     if any(each.fault for each in outcomes):
         return 1
     if not args.partial and (left := what_is_left(outcomes, strays)):
-        raise ValidationError(f"nothing differs, but this was not compared: {left}. Pass --partial to accept that")
+        raise ValidationError(f"nothing differs, but qstage did not compare {left}. To accept this, pass --partial")
     return 0

@@ -1,4 +1,4 @@
-"""The picture of one operator's errors."""
+"""Plots the errors of one operator."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ _MOST_CELLS = 256  # along an axis, so that each is wider than a pixel
 
 
 def _pooled(errors: Array) -> tuple[Array, list[int]]:
-    """The largest error of each block, and the blocks' sizes. Resampling would drop a lone one."""
+    """Return the largest error of each block, and the block sizes. Resampling would lose a single error."""
     steps = [-(-size // _MOST_CELLS) for size in errors.shape]
     low = high = errors
     for axis, step in enumerate(steps):
@@ -21,7 +21,7 @@ def _pooled(errors: Array) -> tuple[Array, list[int]]:
 
 
 def plot_errors(errors: Array, title: str, path: Path) -> None:
-    """By position and channel, and for an image by row and column too."""
+    """Plot the errors by position and channel. For an image, also plot them by row and column."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
@@ -41,6 +41,6 @@ def plot_errors(errors: Array, title: str, path: Path) -> None:
         axes.set(xlabel=across, ylabel=down)
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    figure.colorbar(image, ax=panels, label="device less qstage: the largest in each cell, and white if none")
+    figure.colorbar(image, ax=panels, label="device minus qstage (the largest error in each cell; white is no error)")
     figure.suptitle(title, parse_math=False)
     save_plot(figure, path)

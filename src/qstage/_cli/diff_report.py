@@ -1,4 +1,4 @@
-"""What `qstage diff` says of its outcomes, to a reader and as JSON."""
+"""Writes the report of `qstage diff`, as text or as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,10 +14,10 @@ def _sentences(fault: Fault) -> list[str]:
     sentences = fault.diagnosis.sentences()
     if fault.in_accumulators:
         sentences.insert(0, "The accumulators differ.")
-    if fault.turned:
-        sentences.append("It also dumped its channels first (layout): the counts are of its values turned back.")
+    if fault.channels_first:
+        sentences.append("The dump is also channels-first (layout). qstage reordered it before counting.")
     if fault.unseen and not fault.diagnosis.findings:
-        sentences.append(f"The fault may lie earlier: the dump lacks operator(s) {runs(fault.unseen)}.")
+        sentences.append(f"The fault may be earlier: the dump has no output for operator(s) {runs(fault.unseen)}.")
     return sentences
 
 
@@ -47,13 +47,13 @@ def _count(outcome: Outcome, samples: int) -> str:
 
 def _first(outcome: Outcome, fault: Fault, samples: int) -> list[str]:
     diagnosis = fault.diagnosis
-    lines = [f"The first wrong one is {outcome.operator}: {_count(outcome, samples)}."]
+    lines = [f"The first difference is in {outcome.operator}: {_count(outcome, samples)}."]
     lines += wrap(f"{fault.where}.", "Where: ")
     lines += wrap(" ".join([f"{diagnosis.cause}.", *_sentences(fault)]), "Cause: ")
     if diagnosis.cause != "layout":
         lines += ["", *fault.worked]
     if diagnosis.findings:
-        start = "Next" if diagnosis.cause == "tail" else "To get the device's bytes"
+        start = "Next step" if diagnosis.cause == "tail" else "To reproduce the device's output"
         lines += ["", *wrap(f"{start}: {diagnosis.findings[0].how}")]
     return lines
 
@@ -63,7 +63,7 @@ def _not_compared(outcomes: Sequence[Outcome]) -> list[str]:
     for outcome in outcomes:
         if outcome.mismatches is None:
             indices.setdefault(outcome.reason, []).append(outcome.operator.index)
-    return [f"Not compared: {runs(listed, len(listed))} ({reason})." for reason, listed in indices.items()]
+    return [f"Not compared: operator(s) {runs(listed, len(listed))} ({reason})." for reason, listed in indices.items()]
 
 
 def what_is_left(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> str:
@@ -83,13 +83,16 @@ def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int) 
     if wrong:
         verdict = f"{len(wrong)} wrong"
     elif what_is_left(outcomes, strays):
-        verdict = "those match, but part of the dump was not compared"
+        verdict = "they match, but part of the dump was not compared"
     else:
         verdict = "every byte matches"
     lines = [f"Compared {compared} of {len(outcomes)} operators on {samples} sample(s): {verdict}."]
     if wrong:
         lines += ["", *_first(*wrong[0], samples)]
-    rest = [f"Also {each.operator}: {_count(each, samples)}: {fault.diagnosis.cause}." for each, fault in wrong[1:]]
+    rest = [
+        f"Also wrong: {each.operator}: {_count(each, samples)}. Cause: {fault.diagnosis.cause}."
+        for each, fault in wrong[1:]
+    ]
     rest += _not_compared(outcomes)
     for stray in strays:
         remark = "it could hold an operator's output" if stray.could_be_output else "it does not look like a tensor"

@@ -1,4 +1,4 @@
-"""`qstage export`: a model's test vectors, for a bench or a device."""
+"""`qstage export`: writes a model's test vectors, for a test bench or a device."""
 
 import argparse
 
@@ -6,17 +6,27 @@ from .._vectors.export import export
 from .._vectors.formats import WRITERS
 from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
 
-HELP = "write a model's test vectors"
+HELP = "write a model's test vectors, for a test bench or a device"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_samples_argument(parser)
-    parser.add_argument("folder", type=user_path, metavar="FOLDER", help="a new folder, or an empty one")
+    parser.add_argument("folder", type=user_path, metavar="FOLDER", help="the folder to write; it must be new or empty")
     parser.add_argument(
-        "--input", action="append", type=user_path, metavar="FILE", help="a tensor file; give one for each input"
+        "--input",
+        action="append",
+        type=user_path,
+        metavar="FILE",
+        help="a tensor file; give one for each input of the model (default: random values from a fixed seed)",
     )
-    parser.add_argument("--format", default="npy", type=str.lower, choices=WRITERS, help="(default: npy)")
+    parser.add_argument(
+        "--format",
+        default="npy",
+        type=str.lower,
+        choices=WRITERS,
+        help="NumPy files, hexadecimal words for $readmemh, or C headers (default: npy)",
+    )
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
@@ -26,8 +36,8 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         manifest = export(model, args.folder, args.format, given, show)
     written = sum(entry["folder"] is not None for entry in manifest["operators"])
     print(
-        f"{inert(str(args.folder))}: {written} of {len(model.operators)} operators as {args.format}, "
-        f"{manifest['samples']} sample(s), input {manifest['input']}"
+        f"{inert(str(args.folder))}: wrote {written} of {len(model.operators)} operators as {args.format}, "
+        f"{manifest['samples']} sample(s), input: {manifest['input']}"
     )
     if model.refusal:
         print(inert(model.refusal))

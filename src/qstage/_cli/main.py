@@ -1,4 +1,4 @@
-"""Chooses the command, and turns its failures into one line and a status."""
+"""Runs the chosen command, and turns a failure into one line and an exit status."""
 
 import argparse
 import signal
@@ -43,10 +43,12 @@ def _print_warning(message: Warning | str, *_where: object, **_details: object) 
 
 
 def _run(argv: Sequence[str] | None, args: argparse.Namespace) -> int:
-    parser = argparse.ArgumentParser(prog="qstage", description="The output stage of a quantized matrix product.")
+    parser = argparse.ArgumentParser(
+        prog="qstage", description="Requantization that is bit-exact with the runtime that you choose."
+    )
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
-        command.add_arguments(subparsers.add_parser(name, help=command.HELP))
+        command.add_arguments(subparsers.add_parser(name, help=command.HELP, description=command.HELP))
     parser.parse_args(argv, args)
     status: int = COMMANDS[args.command].run(args, subparsers.choices[args.command])
     return status

@@ -1,4 +1,4 @@
-"""What several commands share: their arguments, and how they speak to a terminal."""
+"""Defines the arguments and the terminal output that several commands share."""
 
 import argparse
 import sys
@@ -26,7 +26,7 @@ PLOT_TYPES = (".png", ".svg", ".pdf")
 
 def runtime_name(text: str) -> str:
     try:
-        return values.choice("the name", text, TABLE)
+        return values.choice("the runtime", text, TABLE)
     except ValidationError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 
@@ -42,15 +42,19 @@ def plot_path(text: str) -> Path:
     if not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"the folder {str(path.parent)!r} does not exist")
     if not find_spec("matplotlib"):
-        raise argparse.ArgumentTypeError("it needs matplotlib: install qstage's plot extra")
+        raise argparse.ArgumentTypeError("plotting needs matplotlib: install qstage's plot extra")
     return path
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """With these, a command that cannot be done has status 2."""
+    """Add MODEL, --like and --rounding. A command that has them exits with status 2 if it fails."""
     parser.add_argument("model", type=user_path, metavar="MODEL", help="a .tflite file")
-    parser.add_argument("--like", default=DEFAULT_FOR_TFLITE, metavar="NAME", help="the runtime (default: %(default)s)")
-    parser.add_argument("--rounding", metavar="RULE", help="replace the rule of the layers")
+    parser.add_argument(
+        "--like", default=DEFAULT_FOR_TFLITE, metavar="NAME", help="the runtime to match (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--rounding", metavar="RULE", help="the rounding rule for the layers (default: the runtime's rule)"
+    )
     parser.set_defaults(failure=2)
 
 
@@ -75,31 +79,31 @@ def save_plot(figure: "Figure", path: Path) -> None:
 
 
 def load_model(args: argparse.Namespace) -> CompiledModel:
-    """Prints which name and rule it used: on stderr, if stdout is JSON."""
+    """Load the model, and print its runtime and rule. The line goes to stderr if stdout is JSON."""
     with blaming(str(args.model)):
         model = load(args.model, like=args.like, rounding=args.rounding)._compiled
     like, rounding, _ = model.target
-    used = f"{inert(args.model.name)}: like {like}, rounding {rounding or 'its own'}"
+    used = f"{inert(args.model.name)}: runtime: {like}, rounding: {rounding or 'runtime default'}"
     print(used, file=sys.stderr if getattr(args, "json", False) else sys.stdout)
     return model
 
 
 def read_inputs(paths: Sequence[Path], model: CompiledModel, samples: int | None = None) -> tuple[list[Array], int]:
-    """From one file for each of the model's inputs: the arrays, and the number of samples in each."""
+    """Read one file for each input of the model. Return the arrays, and the number of samples in each."""
     if len(paths) != len(model.inputs):
-        raise ValidationError(f"the model has {len(model.inputs)} input(s), and {len(paths)} file(s) were given")
+        raise ValidationError(f"{len(paths)} input file(s) were given; the model needs {len(model.inputs)}")
     arrays = [read_tensor(path, tensor, samples) for path, tensor in zip(paths, model.inputs, strict=True)]
     return check_inputs(arrays, model.inputs)
 
 
 def inert(text: str) -> str:
-    """On one line, with escapes for whatever a terminal would act on."""
+    """Escape line ends and control characters, so that the text is safe to print on one line."""
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Gives a function that replaces a line on stderr, if that is a terminal. The line is gone afterwards."""
+    """Yield a function that shows one line of progress on stderr, if that is a terminal. Erase it at the end."""
 
     def show(text: str) -> None:
         if sys.stderr.isatty():

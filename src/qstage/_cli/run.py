@@ -1,4 +1,4 @@
-"""`qstage run`: a model's outputs, from tensor files."""
+"""`qstage run`: computes a model's outputs from tensor files."""
 
 import argparse
 from collections.abc import Sequence
@@ -19,13 +19,15 @@ HELP = "run a model on tensor files"
 def _check_destination(path: Path, outputs: int) -> None:
     endings = (".npz",) if outputs > 1 else (".npy", ".npz")
     if path.suffix.lower() not in endings:
-        raise ValidationError(f"{path}: for {outputs} output(s) its name must end in {' or '.join(endings)}")
+        raise ValidationError(
+            f"{path}: the model has {outputs} output(s), so the name must end in {' or '.join(endings)}"
+        )
     if not path.parent.is_dir() or path.is_dir():
-        raise ValidationError(f"{path}: it must name a file, in a folder that exists")
+        raise ValidationError(f"{path}: the output must be a file in a folder that exists")
 
 
 def _compute(model: CompiledModel, inputs: Sequence[Array], samples: int) -> list[Array]:
-    """A long batch goes in parts, to show progress."""
+    """Run the model. A long batch runs in parts, to show progress."""
     at_once, parts = 4 * LONGEST_PART // max(model.program.cost, 1) + 1, []
     with progress() as show:
         for begin in range(0, samples, at_once):
@@ -49,8 +51,17 @@ def _save(path: Path, outputs: Sequence[Array]) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_samples_argument(parser)
-    parser.add_argument("inputs", nargs="+", type=user_path, metavar="INPUT", help="a tensor file for each input")
-    parser.add_argument("-o", "--output", required=True, type=user_path, metavar="OUT", help="a .npy or .npz file")
+    parser.add_argument(
+        "inputs", nargs="+", type=user_path, metavar="INPUT", help="a tensor file for each input of the model"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        type=user_path,
+        metavar="OUT",
+        help="the file to write: .npy, or .npz for one or more outputs",
+    )
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:

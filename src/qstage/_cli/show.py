@@ -1,4 +1,4 @@
-"""`qstage show`: a model's operators, and what qstage makes of them."""
+"""`qstage show`: lists a model's operators, and how qstage computes them."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ from .._stage.stages import FixedPointScale, RoundingStage
 from .options import add_model_arguments, inert, load_model
 from .timing import table
 
-HELP = "list a model's operators, with their rules and shifts"
+HELP = "list a model's operators, with their rounding rules and shifts"
 _CHANNELS_SHOWN = 8
 
 
@@ -52,7 +52,9 @@ def _row(facts: dict[str, Any]) -> list[object]:
 
 def _overflow(facts: dict[str, Any]) -> str:
     channels = facts["can_overflow"]
-    listed = ", ".join(map(str, channels[:_CHANNELS_SHOWN])) + ", ..." * (len(channels) > _CHANNELS_SHOWN)
+    listed = ", ".join(map(str, channels[:_CHANNELS_SHOWN]))
+    if len(channels) > _CHANNELS_SHOWN:
+        listed += ", ..."
     return f"Operator {facts['index']}: the accumulator can overflow in {len(channels)} channel(s): {listed}"
 
 
@@ -74,7 +76,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
             print(f"{side} {place}: {inert(repr(tensor))}")
     print(table(["operator", "kind", "input", "output", "rule", "right shift", "computed"], map(_row, operators)))
     overflows = [_overflow(facts) for facts in operators if facts["can_overflow"]]
-    print("\n".join(overflows) or "No computed layer's accumulator can overflow.")
+    print("\n".join(overflows) or "No accumulator can overflow in the layers that qstage computes.")
     if model.refusal:
         print(model.refusal)
     return 0

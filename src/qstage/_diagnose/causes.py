@@ -1,7 +1,6 @@
-"""Names the fault behind a layer's wrong bytes. `identify` and `diff` both ask here."""
+"""Finds the fault behind a layer's wrong output, for both `identify` and `diff`."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._base.float_state import round_to_nearest
@@ -10,28 +9,28 @@ from .evidence import Evidence, Finding, Guess
 from .fits import chance_of_a_match, channels_first, wrong_biases, wrong_tail
 from .guesses import omissions, short_multipliers, truncations
 
-MOST_CHANCE = 1e-4  # of a fault that is named
-_WORTH_A_WARNING = 0.01  # the chance from which on a fault with no fitted number is named with a warning
-_BIT_COUNTS_THAT_COME_CLOSE = 4  # how many of them give about as many differences as any one does
+MOST_CHANCE = 1e-4  # a fault is named only if random errors would fit it at most this often
+_WORTH_A_WARNING = 0.01  # above this chance, a fault with no fitted number is named with a warning
+_BIT_COUNTS_THAT_COME_CLOSE = 4  # about this many multiplier widths give a similar number of differences
 
 
 class Diagnosis(NamedTuple):
     findings: list[Finding]  # each with another cause, the simplest first
-    doubtful: list[Finding]  # these fit too, but so might damage at random
+    doubtful: list[Finding]  # these fit too, but random errors might also fit them
 
     @property
     def cause(self) -> str:
         return self.findings[0].cause if self.findings else "unknown"
 
     def sentences(self) -> list[str]:
-        lines = [f"The device {finding.what}." for finding in self.findings[:1]]
-        lines += [f"The same bytes come if it {each.what} ({each.cause})." for each in self.findings[1:]]
-        if not self.findings:
-            lines.append(
-                "No known fault gives these bytes." if not self.doubtful else "Too few bytes differ to name a fault."
-            )
-            lines += [f"It may be that the device {each.what}: more inputs would tell." for each in self.doubtful]
-        return lines
+        if self.findings:
+            first, *others = self.findings
+            also = [f"The output is the same if it {each.what} ({each.cause})." for each in others]
+            return [f"The device {first.what}.", *also]
+        if self.doubtful:
+            maybe = [f"Possibly the device {each.what}." for each in self.doubtful]
+            return ["Too few values differ to name a fault.", *maybe, "Run more inputs to find out."]
+        return ["No known fault gives this output."]
 
 
 def diagnosis_of(findings: Iterable[Finding | None]) -> Diagnosis:
@@ -43,7 +42,7 @@ def diagnosis_of(findings: Iterable[Finding | None]) -> Diagnosis:
 
 
 def _confirmed(evidence: Evidence, guesses: Iterable[Guess]) -> list[Finding]:
-    """For each cause, the first of its guesses that gives every byte."""
+    """Find, for each cause, the first guess that gives the device's whole output."""
     found: dict[str, Finding] = {}
     for finding, rule in guesses:
         if finding.cause not in found and evidence.bears_out(rule):
@@ -52,21 +51,75 @@ def _confirmed(evidence: Evidence, guesses: Iterable[Guess]) -> list[Finding]:
 
 
 def by_position(expected: Array, seen: Array) -> list[Finding | None]:
-    """What can be told of any operator, from where its differences lie."""
+    """Find the faults that show in the positions of the differences. This works for any operator."""
     tail = wrong_tail((expected != seen).reshape(-1, seen.shape[-1]))
     return [channels_first(expected, seen), tail and tail[0]]
 
 
+class _Search:
+    """Looks for each group of faults in one layer's evidence. CAUSES gives the order of the groups."""
+
+    def __init__(self, evidence: Evidence, other_rules: Iterable[Guess], of_the_layer: Iterable[Finding]) -> None:
+        self.evidence, self._other_rules, self._of_the_layer = evidence, other_rules, of_the_layer
+        self._chance = chance_of_a_match(evidence.wrong.size, int(evidence.wrong.sum()))
+        tail = wrong_tail(evidence.wrong)
+        self._tail = tail[0] if tail else None
+        self._tail_is_mostly_wrong = tail is not None and tail[1]
+
+    def _exact(self, guesses: Iterable[Guess]) -> list[Finding]:
+        found = _confirmed(self.evidence, guesses)
+        if self._chance > _WORTH_A_WARNING:
+            return [each._replace(what=f"{each.what}, but so few values may match by chance") for each in found]
+        return found
+
+    def other_rule(self) -> list[Finding]:
+        return self._exact(self._other_rules)
+
+    def omitted_step(self) -> list[Finding]:
+        return self._exact(omissions(self.evidence))
+
+    def truncation(self) -> list[Finding]:
+        return self._exact(truncations(self.evidence.stage))
+
+    def before_the_stage(self) -> Iterable[Finding]:
+        return self._of_the_layer
+
+    def layout(self) -> list[Finding | None]:
+        evidence = self.evidence
+        return [channels_first(evidence.expected.reshape(evidence.shape), evidence.seen.reshape(evidence.shape))]
+
+    def short_multiplier(self) -> list[Finding]:
+        found = _confirmed(self.evidence, short_multipliers(self.evidence.stage))
+        return [each._replace(chance=self._chance * _BIT_COUNTS_THAT_COME_CLOSE) for each in found]
+
+    def mostly_wrong_tail(self) -> list[Finding | None]:
+        return [self._tail] if self._tail_is_mostly_wrong else []
+
+    def channel_biases(self) -> list[Finding | None]:
+        return [wrong_biases(self.evidence)]
+
+    def partly_wrong_tail(self) -> list[Finding | None]:
+        return [] if self._tail_is_mostly_wrong else [self._tail]
+
+
+# If several faults fit, the report names the first as the cause. A fault that assumes less comes earlier.
+CAUSES: tuple[Callable[[_Search], Iterable[Finding | None]], ...] = (
+    # No number is fitted to the output:
+    _Search.other_rule,  # rounding. The device may be correct, for another runtime
+    _Search.omitted_step,  # per-tensor, bias, zero-point, activation, wrap. One step is missing
+    _Search.truncation,  # truncation. It tries many formulas, so it fits more easily
+    _Search.before_the_stage,  # zero-point, padding. These also assume that the accumulators are wrong
+    _Search.layout,  # layout. The values are right, and only their order is wrong
+    # A number is fitted to the output:
+    _Search.short_multiplier,  # multiplier-bits. One number explains the whole layer
+    _Search.mostly_wrong_tail,  # tail. One wrong loop is simpler than a wrong bias in most of its channels
+    _Search.channel_biases,  # bias. It needs one number for each wrong channel
+    _Search.partly_wrong_tail,  # tail. It says only where the errors are, while a bias also gives their values
+)
+
+
 @round_to_nearest()
 def diagnose(evidence: Evidence, other_rules: Iterable[Guess], of_the_layer: Iterable[Finding] = ()) -> Diagnosis:
-    """For evidence with some wrong byte. `of_the_layer` are faults before the stage that give them all."""
-    stage = evidence.stage
-    plain = _confirmed(evidence, chain(other_rules, omissions(evidence), truncations(stage)))
-    layout = channels_first(evidence.expected.reshape(evidence.shape), evidence.seen.reshape(evidence.shape))
-    chance = chance_of_a_match(evidence.wrong.size, int(evidence.wrong.sum()))
-    if chance > _WORTH_A_WARNING:
-        plain = [each._replace(what=f"{each.what}, though so few values may fit by chance") for each in plain]
-    chance *= _BIT_COUNTS_THAT_COME_CLOSE
-    bits = [finding._replace(chance=chance) for finding in _confirmed(evidence, short_multipliers(stage))]
-    bias, (tail, is_whole) = wrong_biases(evidence), wrong_tail(evidence.wrong) or (None, False)
-    return diagnosis_of([*plain, *of_the_layer, layout, *bits, *([tail, bias] if is_whole else [bias, tail])])
+    """Find the causes of a wrong output. `of_the_layer` are the faults before the stage that give this output."""
+    search = _Search(evidence, other_rules, of_the_layer)
+    return diagnosis_of(finding for find in CAUSES for finding in find(search))

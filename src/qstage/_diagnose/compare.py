@@ -1,4 +1,4 @@
-"""Holds each operator of a device's dump to what qstage makes of the device's own input to it."""
+"""Compares each operator's output in a dump with qstage's. Both compute it from the device's own input."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
@@ -21,7 +21,7 @@ _MOST_TRIES = 9
 
 
 class Source(Protocol):
-    """What a device left behind. Each array has `samples` times its tensor's values, or is None if it is missing."""
+    """Gives a device's tensors. Each array holds `samples` samples of its tensor, or is None if it is missing."""
 
     samples: int
 
@@ -37,8 +37,8 @@ class Fault(NamedTuple):
     where: str
     worked: list[str]  # one wrong element
     unseen: list[int]  # operators before it that the dump lacks, where the fault may lie too
-    errors: Array | None  # the device's values less qstage's, kept for the first wrong operator alone
-    turned: bool  # the dump has the channels first as well, and all this is of its values in the model's order
+    errors: Array | None  # the device's values minus qstage's, kept only for the first wrong operator
+    channels_first: bool  # the dump is also channels-first; the other fields describe it after reordering
     in_accumulators: bool = False  # the dumped accumulators differ, and no dumped output does
 
 
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
 
 
 class _Known(NamedTuple):
-    """What the device may have held in a tensor, the likeliest first."""
+    """The values that the device may have had in a tensor, the most likely first."""
 
     arrays: list[Array]
     origins: dict[Tensor, Array]  # the dumped tensors that it was computed from, or itself
@@ -60,20 +60,20 @@ class _Known(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """One way to take an operator's files."""
+    """One interpretation of an operator's files: which inputs it got, and whether the dump is channels-first."""
 
     inputs: Sequence[Array]
     expected: Array
     seen: Array
-    turned: bool = False
+    channels_first: bool = False
 
     @property
     def mismatches(self) -> int:
         return int(np.count_nonzero(self.expected != self.seen))
 
 
-def _turned(array: Array, tensor: Tensor) -> Array:
-    """Values that were dumped with the channels first, in the model's order."""
+def _to_channels_last(array: Array, tensor: Tensor) -> Array:
+    """Reorder values that were dumped channels-first into the model's order."""
     if len(tensor.shape) < 3:
         return array
     by_channel = array.reshape(-1, tensor.shape[-1], prod(tensor.shape[1:-1]))
@@ -94,7 +94,10 @@ class _Walk:
         self.known[tensor] = _Known(shaped, {tensor: shaped[0]}, [])
 
     def inputs_of(self, operator: Operator, given: Array | None) -> list[_Known] | None:
-        """A bench may have fed a layer the export's input, `given`, and not the output of the operator before."""
+        """List the possible values of each input, or return None if an input is unknown.
+
+        `given` is the layer's own input file. A test bench may have used it instead of the previous output.
+        """
         known = [self.known.get(tensor) for tensor in operator.inputs]
         if given is None:
             return None if None in known else list(filter(None, known))
@@ -113,27 +116,30 @@ class _Walk:
             expected = self.recompute(operator, inputs)
             seen = seen.reshape(expected.shape)
             yield _Reading(inputs, expected, seen)
-            yield _Reading(inputs, expected, _turned(seen, operator.output), turned=True)
-        if len(operator.output.shape) >= 3:
-            turned = [_turned(each.arrays[0], tensor) for each, tensor in zip(known, operator.inputs, strict=True)]
-            yield _Reading(turned, self.recompute(operator, turned), _turned(seen, operator.output), turned=True)
+            yield _Reading(inputs, expected, _to_channels_last(seen, operator.output), channels_first=True)
+        if len(operator.output.shape) >= 3:  # the inputs may be channels-first too
+            pairs = zip(known, operator.inputs, strict=True)
+            reordered = [_to_channels_last(each.arrays[0], tensor) for each, tensor in pairs]
+            expected = self.recompute(operator, reordered)
+            yield _Reading(reordered, expected, _to_channels_last(seen, operator.output), channels_first=True)
 
     def plausible(self, operator: Operator, known: list[_Known], seen: Array) -> list[_Reading]:
-        """The readings that come about as close as any, each once, the likeliest first."""
+        """List the distinct readings with at most twice the fewest mismatches, the most likely first."""
         found: list[_Reading] = []
         for reading in self.readings(operator, known, seen):
             if not reading.mismatches:
                 return [reading]
             if not any(
-                each.turned == reading.turned and np.array_equal(each.expected, reading.expected) for each in found
+                each.channels_first == reading.channels_first and np.array_equal(each.expected, reading.expected)
+                for each in found
             ):
                 found.append(reading)
         fewest = min(each.mismatches for each in found)
         close = [each for each in found if each.mismatches <= 2 * fewest]
-        return [each for each in close if not each.turned] or close
+        return [each for each in close if not each.channels_first] or close
 
     def explain(self, cases: list[Case]) -> tuple[Case, Diagnosis, list[str]]:
-        """The first case that has a cause, or else the first."""
+        """Diagnose the cases in order. Return the first that has a cause, or else the first of all."""
         tried = []
         for case in cases:
             tried.append((case, *self.faults.explain(case)))
@@ -149,16 +155,16 @@ class _Walk:
             if dumped is not None:
                 self.note_dumped(operator.output, dumped)
             skipped = dumped is not None and bool(operator.refusal)
-            return Outcome(operator, reason=operator.refusal or "its input is not in the dump", skipped=skipped)
+            return Outcome(operator, reason=operator.refusal or "input not in the dump", skipped=skipped)
         outcome, inputs = self.compare_output(operator, known, dumped)
         if not outcome.fault and (acc := self.source.accumulators(operator)) is not None:
             outcome = self.compare_accumulators(operator, inputs[0], acc)
-        if given is not None and not outcome.fault and not self.rests_on(given, outcome, known, inputs):
+        if given is not None and not outcome.fault and not self.accounts_for(given, outcome, known, inputs):
             self.source.set_aside("input", operator)
         return outcome
 
     @staticmethod
-    def rests_on(given: Array, outcome: Outcome, known: list[_Known], inputs: Sequence[Array]) -> bool:
+    def accounts_for(given: Array, outcome: Outcome, known: list[_Known], inputs: Sequence[Array]) -> bool:
         """Tell whether a layer's own input file was used in a comparison, or agrees with the tensor before it."""
         held = [inputs[0]] if outcome.mismatches is not None else []
         others = [array for array in known[0].arrays if not np.shares_memory(array, given)]
@@ -174,22 +180,23 @@ class _Walk:
             inputs: Sequence[Array] = [each.arrays[0] for each in known]
             shaped = self.recompute(operator, inputs).reshape(self.source.samples, *operator.output.shape)
             self.known[operator.output] = _Known([shaped], origins, [*unseen, operator])
-            return Outcome(operator, reason="its output is not in the dump"), inputs
+            return Outcome(operator, reason="output not in the dump"), inputs
 
         readings = self.plausible(operator, known, dumped)
-        inputs, expected, seen, turned = readings[0]
-        right = np.array_equal(expected, seen)
-        held = [seen]
-        if not right:  # if only the dump is wrong, the next operator got the right values
-            held.append(expected)
-        if turned:  # the next operator may have got the values in the dump's order
-            held.append(dumped)
-        self.note_dumped(operator.output, *held)
-        if right and not turned:
+        inputs, expected, seen, channels_first = readings[0]
+        values_match = np.array_equal(expected, seen)
+        possible_outputs = [seen]
+        if not values_match:  # if only the dump is wrong, the next operator got the right values
+            possible_outputs.append(expected)
+        if channels_first:  # the next operator may have got the values in the dump's order
+            possible_outputs.append(dumped)
+        self.note_dumped(operator.output, *possible_outputs)
+        if values_match and not channels_first:
             return Outcome(operator, 0, 0), inputs
-        as_judged = dumped.reshape(expected.shape) if right else seen
-        cases = [Case(operator, each.inputs, each.expected, as_judged, origins, unseen) for each in readings]
-        return self.judge(cases, turned and not right), inputs
+        # If the order is the only fault, diagnose the dump as it is, so that the cause is `layout`.
+        to_diagnose = dumped.reshape(expected.shape) if values_match else seen
+        cases = [Case(operator, each.inputs, each.expected, to_diagnose, origins, unseen) for each in readings]
+        return self.judge(cases, channels_first and not values_match), inputs
 
     def compare_accumulators(self, operator: Operator, x: Array, dumped: Array) -> Outcome:
         layer = operator.layer
@@ -201,24 +208,24 @@ class _Walk:
         at, findings = first_wrong(errors != 0), []
         if layer.bias is not None and (errors == -layer.bias).all():
             findings.append(Finding("bias", "dumped its accumulators without the bias", "subtract the bias from acc"))
-        worked = [f"At {at}, the accumulator is {sums[at]}, and the device has {dumped.reshape(sums.shape)[at]}."]
+        worked = [f"At {at}, the accumulator must be {sums[at]}, but the device has {dumped.reshape(sums.shape)[at]}."]
         kept = None if self.found_one else errors
         fault = Fault(Diagnosis(findings, []), where(errors != 0), worked, [], kept, False, in_accumulators=True)
         self.found_one = True
         return Outcome(operator, int(np.count_nonzero(errors)), int(abs(errors).max()), fault=fault)
 
-    def judge(self, cases: list[Case], turned: bool) -> Outcome:
+    def judge(self, cases: list[Case], channels_first: bool) -> Outcome:
         case, diagnosis, worked = self.explain(cases)
         wrong = case.expected != case.seen
         errors = case.seen.astype(np.float64 if case.seen.dtype.kind == "f" else np.int32) - case.expected
         unseen = [before.index for before in case.unseen]
-        fault = Fault(diagnosis, where(wrong), worked, unseen, None if self.found_one else errors, turned)
+        fault = Fault(diagnosis, where(wrong), worked, unseen, None if self.found_one else errors, channels_first)
         self.found_one = True
         return Outcome(case.operator, int(wrong.sum()), np.nan_to_num(abs(errors)).max().item(), fault=fault)
 
 
 def compare(model: CompiledModel, source: Source, show: Callable[[str], None] = lambda _: None) -> Iterator[Outcome]:
-    """One outcome for each operator, in order. It holds only the tensors that some later operator reads."""
+    """Yield the outcome of each operator, in order. Keep only the tensors that a later operator reads."""
     walk = _Walk(model, source)
     last_reader = {tensor: operator for operator in model.operators for tensor in operator.inputs}
     for operator in model.operators:

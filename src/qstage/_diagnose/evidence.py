@@ -1,4 +1,4 @@
-"""One layer's accumulators beside the bytes that a device made of them, and the guesses that are held to those."""
+"""Holds one layer's accumulators and a device's outputs for them, and tests guesses against both."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -19,8 +19,8 @@ _SCREENED_ROWS, _CHECKED_AT_ONCE = 32, 2**20
 class Finding(NamedTuple):
     cause: str
     what: str  # it continues "The device"
-    how: str  # what to pass or to change, to get its bytes
-    chance: float = 0  # that damage at random would look like this, where a number was fitted to the bytes
+    how: str  # what to pass or to change, to reproduce the device's output
+    chance: float = 0  # for a fault with a fitted number: the probability that random errors would fit too
     runtime: tuple[str, str | None] | None = None  # for `rounding`: the device's `like` and rule
 
 
@@ -34,7 +34,10 @@ def as_rule(stage: ScaleStage) -> Rule:
 
 
 class Evidence:
-    """`acc` includes the bias. It and `seen` have the outputs' shape, with the channels last."""
+    """Compares a stage's outputs with those `seen` on a device.
+
+    `acc` includes the bias. `acc` and `seen` have the shape of the outputs, with the channels last.
+    """
 
     def __init__(self, acc: Array, seen: Array, stage: ScaleStage, bias: Array | None) -> None:
         self.shape, self.stage, self.bias = seen.shape, stage, bias
@@ -44,12 +47,12 @@ class Evidence:
 
     @cached_property
     def screened_rows(self) -> Array:
-        """A few wrong rows and a few of any kind, which refute nearly every guess."""
+        """Pick a few wrong rows and a few rows of any kind. These disprove nearly every wrong guess."""
         lists = np.flatnonzero(self.wrong.any(1)), np.arange(len(self.acc))
         return np.unique(np.concatenate([rows[:: len(rows) // _SCREENED_ROWS + 1] for rows in lists]))
 
     def bears_out(self, rule: Rule) -> bool:
-        """Whether the rule gives every byte."""
+        """Tell whether the rule gives the device's whole output."""
         step = _CHECKED_AT_ONCE // self.acc.shape[1] + 1
         parts: list[Array | slice] = [
             self.screened_rows,

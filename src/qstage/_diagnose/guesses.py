@@ -1,4 +1,4 @@
-"""The usual faults of an output stage, each as the rule that a device with that fault would follow."""
+"""Models the usual faults of a stage. Each is a function that gives the outputs of a device with that fault."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -28,7 +28,7 @@ def real_scale(stage: ScaleStage) -> Array:
 
 
 def fixed_point(stage: ScaleStage) -> tuple[Array, Array]:
-    """Its multipliers and right shifts, as int64."""
+    """Return the stage's multipliers and right shifts, as int64."""
     if isinstance(stage, FloatScale):
         m, s = split_scales("scale", np.minimum(real_scale(stage), 2.0**29))
     else:
@@ -80,7 +80,7 @@ def truncations(stage: ScaleStage) -> Iterator[Guess]:
 
 
 def _with_multipliers(stage: ScaleStage, m: Array, s: Array) -> Iterator[ScaleStage]:
-    """A float stage's device may be in fixed point too."""
+    """Yield the stage with these multipliers. For a float stage, also yield a fixed-point version."""
     carry = m >> 31
     if isinstance(stage, FixedPointScale):
         yield stage._with(multiplier=m >> carry, right_shift=np.maximum(s - carry, np.minimum(s, -7)))
@@ -95,16 +95,21 @@ def short_multipliers(stage: ScaleStage) -> Iterator[Guess]:
     m, s = fixed_point(stage)
     for bits in range(2, 31):
         cut = 31 - bits
-        ways = {f"m >> {cut} << {cut}": m >> cut << cut, f"m + 2**{cut - 1} >> {cut} << {cut}": _up(m, cut) << cut}
-        for rounded, (formula, short) in enumerate(ways.items()):
-            what = f"keeps only the top {bits} of the multiplier's 31 bits{', rounded' * rounded}"
+        kept = f"keeps only the top {bits} of the multiplier's 31 bits"
+        for what, formula, short in (
+            (kept, f"m >> {cut} << {cut}", m >> cut << cut),
+            (f"{kept}, rounded", f"m + 2**{cut - 1} >> {cut} << {cut}", _up(m, cut) << cut),
+        ):
             for changed in _with_multipliers(stage, short, s) if (short != m).any() else ():
                 how = f"use the multiplier {formula} with the rule {changed.rounding}"
                 yield Guess(Finding("multiplier-bits", what, how), as_rule(changed))
 
 
 def _output_zero_points(stage: ScaleStage) -> Iterator[Guess]:
-    """An activation's bounds may have moved with it, or not. One at the type's end may be a bound, or none."""
+    """Guess that the output's zero point is omitted or negated.
+
+    Each bound of the clamp may have moved with the zero point or not, so both are tried.
+    """
     z, limits = stage.zero_point, LIMITS[stage.dtype]
     for verb, used in [("omits", 0), ("negates", -z)] if z else []:
         ends = [dict.fromkeys([bound, int(np.clip(bound + used - z, *limits))]) for bound in stage._bounds]
@@ -146,10 +151,12 @@ def _wraps(stage: ScaleStage) -> Iterator[Guess]:
 
 
 def omissions(evidence: Evidence) -> Iterator[Guess]:
-    """The faults that have no parameter, but for truncation."""
+    """Guess that the device omits one step. These faults have no number to fit."""
     stage, bias = evidence.stage, evidence.bias
     if stage._channels > 1:
-        finding = Finding("per-tensor", "uses channel 0's multiplier and shift for all", "pass weight_scale[0] alone")
+        finding = Finding(
+            "per-tensor", "uses channel 0's multiplier and shift for all channels", "pass weight_scale[0] alone"
+        )
         yield Guess(finding, as_rule(stage._of_channels([0])))
     if bias is not None:
         addend = -bias.astype(stage.acc_dtype)

@@ -1,4 +1,4 @@
-"""Which runtime produced these bytes?"""
+"""Finds the runtime that produced an observed output."""
 
 from collections.abc import Iterable, Sequence
 from typing import cast
@@ -38,10 +38,10 @@ def _observed(observed: ArrayLike, shape: tuple[int, ...]) -> Array:
     array = values.as_array("observed", observed)
     dtype = array.dtype.newbyteorder("=")
     if dtype not in LIMITS:
-        must = "uint8, int8 or int16, which sets where outputs saturate"
+        must = "uint8, int8 or int16, because the dtype sets the range of the outputs"
         raise ValidationError(f"observed has dtype {array.dtype}; it must be {must}")
     if array.shape != shape:
-        raise ValidationError(f"observed has shape {array.shape}; it must have that of acc, {shape}")
+        raise ValidationError(f"observed has shape {array.shape}; it must have the shape of acc, {shape}")
     return array.astype(dtype, copy=False)
 
 
@@ -61,7 +61,10 @@ def _keywords(like: str, rounding: str | None) -> str:
 def _diagnose(
     scores: list[Score], rules: Iterable[Guess], acc: Array, bias: Array | None, axis: int, seen: Array
 ) -> tuple[str, Diagnosis]:
-    """With the name that it rests on. A large fault hides which one is closest, so each stage is tried in turn."""
+    """Diagnose the output, and return also the runtime that the diagnosis starts from.
+
+    A large fault hides which runtime is closest, so each stage is tried in turn.
+    """
     acc, seen = (np.moveaxis(np.atleast_1d(array), axis if array.ndim else -1, -1) for array in (acc, seen))
     if bias is not None:
         bias = np.broadcast_to(bias.ravel(), acc.shape[-1])
@@ -72,7 +75,7 @@ def _diagnose(
     tried: list[tuple[str, Diagnosis]] = []
     for stage, like in names.items():
         evidence = Evidence(acc, seen, cast("ScaleStage", stage), bias)
-        if evidence.wrong.any():  # none is only if a 64-bit sum wrapped here that the stage saturates
+        if evidence.wrong.any():  # false only if a 64-bit sum wrapped here, where the stage saturates
             tried.append((like, diagnose(evidence, () if tried else rules)))
             if tried[-1][1].findings:
                 return tried[-1]
@@ -95,7 +98,7 @@ def identify(
     acc_dtype: DTypeLike = "int32",
     real_bias: ArrayLike | None = None,
 ) -> Sequence[Match]:
-    """Ranks the runtimes that can produce `observed.dtype`, fewest mismatches first. Prints as a report."""
+    """Rank the runtimes that can produce `observed.dtype`, fewest mismatches first. The result prints as a report."""
     accumulators = values.accumulator_dtype(acc_dtype)
     x = values.as_accumulators("acc", acc, accumulators)
     bias = None if bias is None else values.as_accumulators("bias", bias, accumulators)
@@ -150,7 +153,7 @@ def identify(
         difference = report.first_difference(x, bias, axis, predict(closest.stages[0]), seen)
         lines.append(f"First difference from {closest.match.like}: {difference}.")
     if left_out := [like for like in names if like not in stages]:
-        lines += report.wrap(f"Left out, since from_scales refuses this layer for them: {', '.join(left_out)}.")
+        lines += report.wrap(f"Left out, because from_scales refuses this layer for them: {', '.join(left_out)}.")
 
     ranking = _Ranking(score.match for score in scores)
     ranking.report = "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The faults of a layer that lie before its stage, found by computing the layer as such a device would."""
+"""Finds the faults before a layer's stage, by computing the layer as a device with that fault would."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,18 +19,12 @@ def _changed(layer: Layer, **changes: Any) -> Layer:
 
 
 def _paddings(layer: Conv2d, x: Array) -> list[tuple[int, int]]:
-    """Before and after the rows, and the columns."""
-    return [
-        (
-            each.before,
-            max((each.output - 1) * each.stride + (each.kernel - 1) * each.dilation + 1 - each.input - each.before, 0),
-        )
-        for each in layer._extents(*x.shape[1:3])
-    ]
+    """Return the padding as [(top, bottom), (left, right)]."""
+    return [(each.before, each.after) for each in layer._extents(*x.shape[1:3])]
 
 
 def _padded(layer: Layer, x: Array, value: int) -> tuple[Layer, Array]:
-    """The same layer with no padding of its own, and its input with that value around it."""
+    """Return the layer without its padding, and the input padded with `value`."""
     if not isinstance(layer, Conv2d):
         return layer, x
     return _changed(layer, padding=0), np.pad(x, [(0, 0), *_paddings(layer, x), (0, 0)], constant_values=value)
@@ -62,12 +56,14 @@ def _wrong_paddings(layer: Conv2d, x: Array) -> Iterator[tuple[Finding, Array]]:
         )
     for swapped in dict.fromkeys([(rows[::-1], columns[::-1]), (rows[::-1], columns), (rows, columns[::-1])]):
         if swapped != (rows, columns):
-            finding = Finding("padding", "puts the odd cell of padding first, not last", f"pass padding={swapped}")
+            finding = Finding(
+                "padding", "puts the extra row or column of padding first, not last", f"pass padding={swapped}"
+            )
             yield finding, _changed(layer, padding=swapped)(x)
 
 
 def layer_faults(layer: Layer, x: Array, seen: Array) -> list[Finding]:
-    """`x` is as the layer takes it."""
+    """List the zero point and padding faults that give `seen`. `x` has the shape that the layer takes."""
     guesses = _input_zero_points(layer, x)
     found = [finding for finding, y in guesses if np.array_equal(y.reshape(seen.shape), seen)]
     if isinstance(layer, Conv2d):

@@ -1,4 +1,4 @@
-"""The fault behind one operator's wrong bytes, within its model."""
+"""Finds the fault behind the wrong output of one operator in a model."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -44,7 +44,7 @@ class Faults:
 
     @cached_property
     def other_models(self) -> list[CompiledModel]:
-        """The same graph for each runtime that runs whole models, and with each rule."""
+        """Compile the graph for each runtime that runs whole models, and with each rule."""
         pairs: list[Pair] = [(name, None) for name, runtime in TABLE.items() if runtime.families]
         pairs += [(self.model.target.like, rule) for rule in RULES]
         models = []
@@ -80,7 +80,7 @@ class Faults:
             operator = replace(case.operator, steps=tuple(steps_of(bare)))
             if np.array_equal(recompute(operator, case.inputs, self.samples), case.seen):
                 what = f"omits the activation, {node.op.activation}"
-                yield Finding("activation", what, "take the activation out of the file")
+                yield Finding("activation", what, "remove the activation from the model file")
 
     def stage_under(self, operator: Operator, like: str, rounding: str | None) -> ScaleStage:
         try:
@@ -110,7 +110,7 @@ class Faults:
         return diagnosis, worked_element(evidence)
 
     def explain(self, case: Case) -> tuple[Diagnosis, list[str]]:
-        """With the lines of one wrong element."""
+        """Diagnose one operator. Also return the lines that show one wrong element."""
         if case.operator.layer is not None and case.inputs:
             diagnosis, worked = self.explain_layer(case.operator.layer, case)
             if case.unseen and not diagnosis.findings:
@@ -119,5 +119,5 @@ class Faults:
         at = first_wrong(case.expected != case.seen)
         findings = [*self.other_runtimes(case), *self.without_activation(case), *by_position(case.expected, case.seen)]
         return diagnosis_of(findings), [
-            f"At {at}, the output is {case.expected[at]}, and the device has {case.seen[at]}."
+            f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."
         ]

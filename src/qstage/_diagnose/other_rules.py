@@ -1,4 +1,4 @@
-"""The roundings that a device may have in place of the one that it should."""
+"""Guesses which other runtime or rounding rule a device may follow."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +10,17 @@ from .._stage.stages import FixedPointScale, FloatScale
 from .evidence import Finding, Guess, ScaleStage, as_rule
 
 RULES = FixedPointScale._roundings + FloatScale._roundings
-Build = Callable[[str, str | None], ScaleStage]  # from a name, and a rule in place of its own
+Build = Callable[[str, str | None], ScaleStage]  # takes a runtime name, and a rule that replaces the runtime's
 Spell = Callable[[str, str | None], str]  # how a user passes those two
 Pair = tuple[str, str | None]
 
 
 def _if_possible(build: Build, name: str, rule: str | None) -> ScaleStage | None:
-    """None also where that runtime cannot produce the layer's type."""
+    """Build the stage, or return None if the runtime does not support the layer.
+
+    `identify` builds with `from_scales`, which only warns if a runtime lacks the output type. That rules out the
+    runtime itself, but not another rule with the runtime's way of combining the scales.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if rule else "error", UserWarning)
         try:
@@ -28,7 +32,7 @@ def _if_possible(build: Build, name: str, rule: str | None) -> ScaleStage | None
 def rule_guess(stage: ScaleStage, name: str, rule: str | None, like: str, spell: Spell) -> Guess:
     """Guess that the device computes as runtime `name` does, with `rule` if given, and not as `like` does."""
     if rule is None:
-        what = f"rounds as {name} does, by the rule {stage.rounding}"
+        what = f"rounds as {name} does, with the rule {stage.rounding}"
     elif name == like:
         what = f"uses the rule {rule}"
     else:
@@ -37,7 +41,7 @@ def rule_guess(stage: ScaleStage, name: str, rule: str | None, like: str, spell:
 
 
 def other_rules(build: Build, like: str, spell: Spell, pairs: Iterable[Pair] | None = None) -> Iterator[Guess]:
-    """Guess at these pairs. By default they are the other runtimes, then the other rules, then both."""
+    """Yield a guess for each (runtime, rule) pair. The default is other runtimes, then other rules, then both."""
     if pairs is None:
         # One name stands for all that combine the scales as it does.
         combiners = {runtime.combine: name for name, runtime in reversed(TABLE.items())}.values()

@@ -1,4 +1,4 @@
-"""The channels of a layer in which some input drives the accumulator out of its range."""
+"""Finds the channels of a layer in which some input can overflow the accumulator."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ _BITS = {"int32": 32, "int64": 48}  # the runtimes' 64-bit rule takes 48
 
 
 def overflowing_channels(layer: Layer, input_dtype: np.dtype[Any]) -> list[int]:
-    """acc is at most bias + P high + N low, and at least bias + P low + N high.
+    """List the channels whose accumulator can overflow.
 
-    P and N are the sums of the positive and the negative weights, and low..high is the input's range, all less
-    their zero points.
+    acc is at most bias + P * high + N * low, and at least bias + P * low + N * high. P and N are the sums of the
+    positive and the negative weights, and low..high is the input's range, all minus their zero points.
     """
     assert layer.stage
     kernels = layer._packed.kernels()

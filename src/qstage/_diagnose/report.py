@@ -1,4 +1,4 @@
-"""The parts of the report that `identify` prints."""
+"""Writes the parts of the report that `identify` prints."""
 
 import textwrap
 
@@ -28,23 +28,25 @@ def _label(score: Score) -> str:
 
 
 def table(groups: list[list[Score]]) -> list[str]:
-    lines = ["mismatches  max error  runtime[rule]; those in one row give the same bytes on these data"]
+    lines = ["mismatches  max error  runtime[rule] (runtimes in one row give the same output for this data)"]
     for group in groups:
         mismatches, max_error = group[0].distance
         lines += wrap(", ".join(map(_label, group)), f"{mismatches:10}  {max_error:9}  ")
     if any(score.ops for group in groups for score in group):
-        lines += ["", "[op:rule] marks a runtime that depends on the operator, shown at its best. Pass op to choose."]
+        lines += ["", "[op:rule]: the rule depends on the operator, and the best one is shown. Pass op to choose."]
     return lines
 
 
 def explanation(diagnosis: Diagnosis, base: str, max_error: int, sums_in_32_bits: bool) -> list[str]:
-    """Why no runtime matches. `base` is the one that the faults were tried on."""
+    """Explain why no runtime matches. `base` is the runtime to which the faults were applied."""
     sentences = ["No runtime matches.", *diagnosis.sentences()]
     if diagnosis.findings:
-        start = "" if diagnosis.cause == "rounding" else f", from {base}"
-        return [*wrap(" ".join(sentences)), *wrap(f"To get its bytes{start}: {diagnosis.findings[0].how}.")]
+        start = "" if diagnosis.cause == "rounding" else f", starting from {base}"
+        return [*wrap(" ".join(sentences)), *wrap(f"To reproduce the output{start}: {diagnosis.findings[0].how}.")]
     if max_error > 1:
-        sentences.append("Errors above 1 are rarely rounding: check the scales, zero point, bias, axis and activation.")
+        sentences.append(
+            "Rounding rarely causes errors above 1. Check the scales, zero point, bias, axis and activation."
+        )
     if sums_in_32_bits:
         sentences.append(_SATURATING_PAIRS)
     return wrap(" ".join(sentences))
@@ -54,10 +56,10 @@ def verdict(best: list[Score]) -> str:
     names = ", ".join(score.match.like for score in best)
     if len(best) == 1:
         return f"Only {names} matches."
-    matching = f"{len(best)} runtimes match: {names if len(best) <= _MOST_REPEATED else 'the first row'}."
+    matching = f"{len(best)} runtimes match: {names if len(best) <= _MOST_REPEATED else 'see the first row'}."
     if len({stage for score in best for stage in score.stages}) == 1:
-        return f"{matching} They compute this layer alike, so no data can tell them apart."
-    return f"{matching} These data cannot tell them apart; more outputs may."
+        return f"{matching} They use the same arithmetic for this layer, so no data can tell them apart."
+    return f"{matching} This data cannot tell them apart. Try more outputs."
 
 
 def first_difference(acc: Array, bias: Array | None, axis: int, predicted: Array, seen: Array) -> str:

@@ -1,4 +1,4 @@
-"""How far each runtime's bytes are from the observed ones."""
+"""Measures how far each runtime's output is from the observed output."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -12,7 +12,7 @@ from .._stage.stages import RoundingStage
 
 
 class Match(NamedTuple):
-    """How far one runtime's bytes are from the observed ones."""
+    """Counts the differences between one runtime's output and the observed output."""
 
     like: str
     mismatches: int
@@ -37,7 +37,7 @@ class Score(NamedTuple):
 def stages_by_name(
     build: Callable[[str, str], RoundingStage], ops_by_name: Mapping[str, Iterable[str]]
 ) -> dict[str, dict[str, RoundingStage]]:
-    """`build(like, op)` wherever a runtime can hold the layer. If none can, the fault is in the arguments."""
+    """Call `build(like, op)` for each runtime that supports the layer. If none does, raise the first error."""
     stages: dict[str, dict[str, RoundingStage]] = {}
     refusals = []
     for like, ops in ops_by_name.items():
@@ -61,7 +61,7 @@ def _compare(predicted: Array, seen: Array) -> tuple[int, int, bytes]:
 def group_scores(
     stages: dict[str, dict[str, RoundingStage]], predict: Callable[[RoundingStage], Array], seen: Array
 ) -> list[list[Score]]:
-    """Each name at its best op, in groups that predict the same bytes, the closest group first."""
+    """Score each runtime with its best op. Group those that predict the same output, the closest group first."""
     distinct = {stage for by_op in stages.values() for stage in by_op.values()}
     results = {stage: _compare(predict(stage), seen) for stage in distinct}
     groups: dict[bytes, list[Score]] = {}

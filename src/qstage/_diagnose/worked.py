@@ -1,4 +1,4 @@
-"""Where an operator's differences lie, and one of them worked from accumulator to byte."""
+"""Describes where an operator's differences are, and shows the arithmetic of one of them."""
 
 import numpy as np
 
@@ -14,12 +14,14 @@ _AXES = {2: ["sample", "channel"], 3: ["sample", "row", "channel"], 4: ["sample"
 def runs(indices: Array | list[int], most: int = _LISTED_RUNS) -> str:
     parts = np.split(np.asarray(indices), np.flatnonzero(np.diff(indices) > 1) + 1)
     listed = [f"{run[0]}" if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in parts[:most]]
-    return ", ".join(listed + ["..."] * (len(parts) > most))
+    if len(parts) > most:
+        listed.append("...")
+    return ", ".join(listed)
 
 
 def where(wrong: Array) -> str:
-    """By channel, row, column and sample."""
-    names = _AXES.get(wrong.ndim, [f"axis-{axis} place" for axis in range(wrong.ndim)])
+    """Describe the positions of the differences by channel, row, column and sample."""
+    names = _AXES.get(wrong.ndim, [f"axis-{axis} position" for axis in range(wrong.ndim)])
     parts = []
     for axis in [-1, *range(1, wrong.ndim - 1), 0][: wrong.ndim]:
         size, hit = wrong.shape[axis], np.flatnonzero(np.moveaxis(wrong, axis, 0).any(tuple(range(1, wrong.ndim))))
@@ -37,7 +39,7 @@ def first_wrong(wrong: Array) -> tuple[int, ...]:
 
 
 def worked_element(evidence: Evidence) -> list[str]:
-    """The first wrong one, a step to a line."""
+    """Show the arithmetic of the first wrong element, one step on each line."""
     row, channel = first_wrong(evidence.wrong)
     stage, acc = evidence.stage._of_channels([channel]), int(evidence.acc[row, channel])
     bias = 0 if evidence.bias is None else int(evidence.bias[channel])
@@ -49,7 +51,7 @@ def worked_element(evidence: Evidence) -> list[str]:
         f"At {first_wrong(evidence.wrong.reshape(evidence.shape))}:",
         f"  accumulator  {acc - bias} + bias {bias} = {acc}",
         f"  scaled       {acc} * {factor} = {acc * k:.6f}",
-        f"  rounded      {raw - stage.zero_point} by the rule {stage.rounding}",
+        f"  rounded      {raw - stage.zero_point} with the rule {stage.rounding}",
         f"  output       {raw} with zero point {stage.zero_point}, clamped to {stage._bounds}: {expected}",
         f"  device       {evidence.seen[row, channel]}",
     ]

@@ -18,7 +18,7 @@ def how_to_quantize(tensor: Tensor) -> str:
 
 
 def check_values(name: str, value: ArrayLike, tensor: Tensor) -> Array:
-    """An array whose values fit the tensor's type, which need not be its own."""
+    """Return the value as an array whose values fit the tensor's type. The array may have another dtype."""
     array = as_numbers(name, value)
     if array.dtype == tensor.dtype:
         return array
@@ -41,14 +41,14 @@ def _as_batch(name: str, array: Array, tensor: Tensor) -> tuple[Array, int]:
             return array[None], 1
         if array.ndim and array.shape[1:] == tensor.shape[1:]:
             return array, len(array)
-        must += ", with any batch or none"
+        must += "; the first axis may have any size, or be left out"
     raise ValidationError(f"{name} has shape {array.shape}; it must be {must}")
 
 
 def check_inputs(given: Sequence[ArrayLike], tensors: Sequence[Tensor]) -> tuple[list[Array], int]:
-    """The arrays, and the number of samples in each."""
+    """Check a model's inputs. Return the arrays, and the number of samples in each."""
     if len(given) != len(tensors):
-        raise ValidationError(f"the model has {len(tensors)} input(s), and {len(given)} were given")
+        raise ValidationError(f"{len(given)} input(s) were given; the model needs {len(tensors)}")
     arrays, batches = [], set()
     for place, (value, tensor) in enumerate(zip(given, tensors, strict=True)):
         name = f"input {place}"
@@ -57,6 +57,6 @@ def check_inputs(given: Sequence[ArrayLike], tensors: Sequence[Tensor]) -> tuple
         batches.add(samples)
     if len(batches) > 1:
         raise ValidationError(
-            f"the inputs have shapes {[array.shape for array in arrays]}; their batches must be equal"
+            f"the inputs have shapes {[array.shape for array in arrays]}; their batch sizes must be equal"
         )
     return arrays, batches.pop() if batches else 1

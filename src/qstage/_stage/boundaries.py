@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._base import values
+from .._base.bisection import first_true
 from .._base.values import INT32, INT32_MAX, INT32_MIN, Array
 from .base import Stage, check_stage
 from .plan import requantize
@@ -36,11 +37,7 @@ def _first_reaching(stage: RoundingStage, rises: Array, low: Array, high: Array)
     """By bisection, the least x in (low, high] whose output is at least that far from the output at `low`."""
     start = _outputs(stage, low)
     below, reaching = np.broadcast_to(low, rises.shape), np.broadcast_to(high, rises.shape)
-    for _ in range(int((high - low).max()).bit_length()):
-        middle = (below + reaching + 1) >> 1
-        reached = abs(_outputs(stage, middle) - start) >= rises
-        below, reaching = np.where(reached, below, middle), np.where(reached, middle, reaching)
-    return reaching
+    return first_true(lambda x: abs(_outputs(stage, x) - start) >= rises, below, reaching)
 
 
 def _spread(first: Array | int, last: Array, count: int) -> Array:

@@ -1,4 +1,4 @@
-"""A device's dump: a folder with an export's layout, or a flat one. Each file is read when it is asked for."""
+"""Reads a device's dump: a flat folder, or one with an export's layout. Each file is read when it is needed."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from .._vectors.tensor_files import ENDINGS, c_array_names, read_tensor
 from .strays import Stray, could_hold, visible_files
 
 _MODEL_INPUT = re.compile(r"input[ _-]?(\d*)")
-_NO_INDEX = r"(?:conv|pool)_?2d|(?:int|float)(?:8|16|32|64)"  # words whose digits count no operator
+_NO_INDEX = r"(?:conv|pool)_?2d|(?:int|float)(?:8|16|32|64)"  # words whose digits are not an operator's index
 _OF_A_FOLDER = ("input", "acc", "output")  # the tensors in an operator's folder
 
 
@@ -29,19 +29,21 @@ class _File(NamedTuple):
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
-    """Empty if there is none, or if it is another tool's."""
+    """Read an export's manifest. Return an empty one if the file is missing or comes from another tool."""
     if not path.is_file():
         return {}
     with blaming(str(path)):
         try:
             manifest = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
-            raise ValidationError(f"it is no JSON: {error}") from None
+            raise ValidationError(f"it is not valid JSON: {error}") from None
         version = manifest.get("format") if isinstance(manifest, dict) else None
         if not isinstance(version, int):
             return {}
         if version > FORMAT:
-            raise ValidationError(f"it has format {version}, and this qstage reads up to {FORMAT}; upgrade qstage")
+            raise ValidationError(
+                f"it has format {version}, but this qstage reads formats up to {FORMAT}; upgrade qstage"
+            )
     return dict(manifest)
 
 
@@ -50,7 +52,10 @@ def _holds_values(path: Path) -> bool:
 
 
 class Dump:
-    """`inputs` are arrays that stand for the folder's own. `like` and `rounding` are the manifest's, or None."""
+    """Finds and reads the tensors in a dump.
+
+    `inputs` replace the folder's input files. `like` and `rounding` come from the manifest, or are None.
+    """
 
     def __init__(
         self,
@@ -61,7 +66,7 @@ class Dump:
     ) -> None:
         self.folder, self._model = Path(folder).expanduser(), model
         if not self.folder.is_dir():
-            raise ValidationError(f"{self.folder}: it is no folder; a dump is a folder of tensor files")
+            raise ValidationError(f"{self.folder}: it is not a folder; a dump must be a folder of tensor files")
         manifest = _read_manifest(self.folder / MANIFEST)
         self.like: str | None = manifest.get("like")
         self.rounding: str | None = manifest.get("rounding")
@@ -77,8 +82,9 @@ class Dump:
                 self._note_file_in_folder(path)
         if not any(name in ("output", "acc") for name, _ in self._files):
             raise ValidationError(
-                f"{self.folder}: it holds no operator's output; name each as 3.bin or 003_conv_2d/output.bin, "
-                f"with the operator's index and one of {', '.join(ENDINGS)}"
+                f"{self.folder}: no file is named as an operator's output; "
+                "use names like 3.bin or 003_conv_2d/output.bin, "
+                f"with the operator's index and one of the endings {', '.join(ENDINGS)}"
             )
         self.samples, self._inputs = samples or 0, list[Array | None]()
         self._take_inputs(inputs)
@@ -118,7 +124,9 @@ class Dump:
         elif match := _MODEL_INPUT.fullmatch(path.stem.lower()):
             position = int(match[1] or 0)
             if position >= len(names) or (len(names) > 1 and not match[1]):
-                raise ValidationError(f"{path}: the model has {len(names)} input(s), to be named {', '.join(names)}")
+                raise ValidationError(
+                    f"{path}: the model has {len(names)} input(s); the file names must be {', '.join(names)}"
+                )
             self._note(names[position], None, path)
         elif operator := self._operator_in(path.stem, path):
             self._note("output", operator, path)
@@ -126,7 +134,7 @@ class Dump:
     # ---- Their values ----
 
     def _read(self, name: str, operator: Operator | None, tensor: Tensor) -> Array | None:
-        """The first tensor that is read gives the number of samples."""
+        """Read a tensor, or return None if the dump lacks it. The first tensor read sets the number of samples."""
         file = self._files.get((name, operator))
         if file is None or tensor.dtype.kind not in "iuf" or not tensor.size:
             return None
@@ -172,7 +180,7 @@ class Dump:
     # ---- What was not used ----
 
     def set_aside(self, name: str, operator: Operator) -> None:
-        """Note that a file was read, but that the comparison did not rest on it."""
+        """Note that a file was read, but that the comparison did not use it."""
         self._used.discard(self._files[name, operator].path)
 
     def strays(self) -> list[Stray]:

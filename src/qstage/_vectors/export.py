@@ -1,4 +1,4 @@
-"""Writes an export's folder, whole or not at all."""
+"""Writes an export's folder. After a failure, no part of it remains."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -17,10 +17,10 @@ from .vectors import each_layer_alone, seeded, whole_run
 
 
 def _inputs(model: CompiledModel, given: Sequence[Array] | None) -> tuple[list[Array], int, str]:
-    """The model's, their number of samples, and where they come from."""
+    """Return the model's inputs, their number of samples, and their origin as the manifest names it."""
     if model.refusal:
         if given is not None:
-            raise ValidationError(f"{model.refusal}. With no input given, each layer gets its own")
+            raise ValidationError(f"{model.refusal}. Leave out --input to export each layer with a random input")
         if not any(operator.layer for operator in model.operators):
             raise ValidationError(f"there is no layer to export, and {model.refusal}")
         return [], 1, "seeded for each layer"
@@ -37,7 +37,7 @@ def export(
     given: Sequence[Array] | None = None,
     show: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Any]:
-    """Returns the manifest."""
+    """Write a model's test vectors into a folder, and return the manifest."""
     inputs, samples, origin = _inputs(model, given)
     write, entries = WRITERS[encoding], []
     with filled_folder(folder) as draft:

@@ -60,7 +60,9 @@ def _c_array(name: str, array: Array) -> Iterator[str]:
     yield f"\n/* shape {list(array.shape)} */\nstatic const {c_type} {name}[{array.size}] = {{\n"
     for chunk in _chunks(array):
         lines, rest = divmod(chunk.size, _PER_LINE)
-        template = (f" {spelling}," * _PER_LINE + "\n") * lines + f" {spelling}," * rest + "\n" * (rest > 0)
+        template = (f" {spelling}," * _PER_LINE + "\n") * lines
+        if rest:
+            template += f" {spelling}," * rest + "\n"
         text = template % tuple(chunk.tolist())
         for ours, theirs in _C_SPELLINGS.items():
             text = text.replace(ours, theirs)
@@ -74,7 +76,8 @@ def _write_c(part: Part) -> None:
         file.write(f"/* Test vectors from qstage export. */\n#ifndef {guard}\n#define {guard}\n\n#include <stdint.h>\n")
         if not all(np.isfinite(array).all() for array in part.arrays.values() if array.dtype.kind == "f"):
             file.write("#include <math.h>\n")
-        file.writelines(["\n" * bool(part.facts), *_c_macros(part.c_prefix, part.facts)])
+        if part.facts:
+            file.writelines(["\n", *_c_macros(part.c_prefix, part.facts)])
         for name, array in part.arrays.items():
             file.writelines(_c_array(part.c_prefix + name, array))
         file.write("\n#endif\n")

@@ -1,4 +1,4 @@
-"""The names in an export. They are a stored format, and none of them comes from a tensor's name."""
+"""Defines the names in an export. They are a stored format, and none of them comes from a tensor's name."""
 
 import re
 
@@ -23,5 +23,8 @@ def folder_name(operator: Operator) -> str:
 
 
 def c_prefix(operator: Operator | None) -> str:
-    """Of all that one header declares, so that the headers can be included together. None is the top folder."""
+    """Return the prefix of the names in one header, so that headers can be included together.
+
+    None stands for the header in the top folder.
+    """
     return "model_" if operator is None else f"op{operator.index:03}_"

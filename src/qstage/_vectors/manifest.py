@@ -1,4 +1,4 @@
-"""The contents of an export's manifest.json."""
+"""Builds the contents of an export's manifest.json."""
 
 from hashlib import sha256
 from typing import Any
@@ -18,7 +18,7 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
 
 
 def files(part: Part, encoding: str) -> dict[str, Any]:
-    """Each array's shape and type, and where it lies within its folder."""
+    """Describe each array of a folder: its shape, its type and its file."""
     return {
         name: {"shape": array.shape, "dtype": array.dtype.name}
         | ({"file": HEADER, "array": part.c_prefix + name} if encoding == "c" else {"file": f"{name}.{encoding}"})

@@ -1,4 +1,4 @@
-"""The files of a dump that `diff` did not use, and whether each could hold an operator's output."""
+"""Tells whether a file that `diff` did not use could hold an operator's output."""
 
 import os
 import re

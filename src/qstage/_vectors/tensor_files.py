@@ -27,7 +27,7 @@ def _read_npy(path: Path, tensor: Tensor, any_shape: bool) -> Array:
     try:
         array = np.asarray(np.lib.format.open_memmap(path, mode="r"))  # so a false header allocates nothing
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
-        raise ValidationError(f"it is no .npy file of numbers: {error}") from None
+        raise ValidationError(f"it is not a .npy file of numbers: {error}") from None
     axes, wanted = _long_axes(array.shape), _long_axes(tensor.shape)
     if not any_shape and len(axes) > 1 and axes != wanted and axes[1:] not in (wanted, (tensor.size,)):
         raise ValidationError(f"it has shape {array.shape}; it must be {tensor.shape}, or flat")
@@ -47,7 +47,7 @@ def _read_raw(path: Path, tensor: Tensor, any_batch: bool) -> Array:
     if content.startswith(np.lib.format.MAGIC_PREFIX):
         raise ValidationError("it is a NumPy file; its name must end in .npy")
     if len(content) % tensor.dtype.itemsize:
-        raise ValidationError(f"it has {len(content):,} bytes; {tensor.dtype} {tensor.shape} takes {tensor.nbytes:,}")
+        raise ValidationError(f"it has {len(content):,} bytes; {tensor.dtype} {tensor.shape} needs {tensor.nbytes:,}")
     array = np.frombuffer(content, tensor.dtype.newbyteorder("<"))
     if any_batch and (wider := wider_type(content, tensor)):
         is_real = wider.kind == "f" and tensor.scale
@@ -59,7 +59,9 @@ def _read_raw(path: Path, tensor: Tensor, any_batch: bool) -> Array:
 def _read_text(path: Path) -> str:
     text = path.read_text("utf-8-sig", errors="replace")  # a title's letters do not matter
     if "\0" in text:
-        raise ValidationError("it is UTF-16 or binary; save text as UTF-8, and name raw values .bin")
+        raise ValidationError(
+            "it is UTF-16 or binary; a text file must be UTF-8, and a binary file's name must end in .bin"
+        )
     return text
 
 
@@ -68,7 +70,7 @@ def c_array_names(path: Path) -> list[str]:
 
 
 def _c_array(text: str, name: str) -> str:
-    """One array of a header, on the lines that it has there, and without the suffix of its floats."""
+    """Extract one array from a C header. Keep its line numbers, and remove the suffix of its floats."""
     found = re.search(rf"{name}\[\d*\]\s*=\s*(\{{[^}}]*\}})", text)
     if not found:
         raise ValidationError(f"it has no array {name}")
@@ -85,7 +87,7 @@ def _read(
     if ending not in ENDINGS:
         raise ValidationError(f"its name must end in one of {', '.join(ENDINGS)}")
     if tensor.dtype.kind not in "iuf" or not tensor.size:
-        raise ValidationError(f"qstage reads no tensor of {tensor.type_name} {tensor.shape}")
+        raise ValidationError(f"the tensor is {tensor.type_name} {tensor.shape}; it must hold at least one number")
     if ending == ".npy":
         return _read_npy(path, tensor, any_shape)
     if ending in _RAW:
@@ -106,9 +108,10 @@ def read_tensor(
     any_shape: bool = False,
     c_array: str | None = None,
 ) -> Array:
-    """In the tensor's type and shape. Where its batch is 1, the file may hold any, unless `samples` says which.
+    """Read a file as an array of the tensor's type and shape.
 
-    With `any_shape` an .npy counts as its flat values. With `c_array` the file is a C header that has this array.
+    If the tensor's batch is 1, the file may hold any number of samples, unless `samples` gives the number.
+    With `any_shape`, the shape of a .npy file is ignored. With `c_array`, the file is a C header with that array.
     """
     path, batched = Path(path).expanduser(), tensor.shape[:1] == (1,)
     if not batched and samples not in (None, 1):
@@ -122,7 +125,7 @@ def read_tensor(
     with blaming(str(path)):
         array = _read(path, tensor, fits, any_batch, any_shape, c_array)
         if not fits(array.size):
-            must = f"{needed:,}{', or a multiple for a batch' * any_batch}"
+            must = f"{needed:,}, or a multiple of that for a batch" if any_batch else f"{needed:,}"
             raise ValidationError(
                 f"it has {array.size:,} values; for {tensor.dtype} {tensor.shape} it must have {must}"
             )

@@ -1,4 +1,4 @@
-"""The values in a text, as decimals or as hexadecimal words. What could be read in two ways is refused."""
+"""Parses decimals or hexadecimal words. A text that can be read in two ways is refused."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,16 +11,16 @@ from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._models.inputs import how_to_quantize
 
-# A spreadsheet's errors, such as #N/A and #DIV/0!, are no comments.
+# A spreadsheet's errors, such as #N/A and #DIV/0!, are not comments.
 _COMMENT = re.compile(r"(?:#(?!N/A|[A-Z/0]+[!?])|//).*|/\*[\s\S]*?(?:\*/|\Z)")
 _DECLARATION = re.compile(r"\A[^{=]*=(?=\s*\{)")  # of a C array
 _SPACES = [chr(code) for code in range(ord("\N{IDEOGRAPHIC SPACE}") + 1) if chr(code).isspace() and chr(code) != "\n"]
 _SEPARATORS = str.maketrans(dict.fromkeys([*',;[]{}"`', *_SPACES], " "))  # no (): to a spreadsheet, (3) is -3
 _CHUNK = re.compile(r"(?s).{1,262144}\S*")  # so that few tokens are alive at once
 _UNKNOWN_BITS = re.compile(r"(?i)(?!0x[0-9a-f])(?=.*[xz?])[0-9a-f_xz?]+")
-# One that is not between digits, or is one of two in a row, or stands beside a decimal point.
+# A comma that is not between digits, or is one of two in a row, or stands beside a decimal point.
 _COMMA_BETWEEN_VALUES = re.compile(r",(?:(?<!\d,)|(?!\d)|\d+[,.])|\.\d*,")
-# Between digits, where semicolons, tabs or quotes part the cells.
+# A comma between digits, where semicolons, tabs or quotes separate the cells.
 _COMMA_IN_A_CELL = re.compile(r'"-?[\d.]+,\d[\d,.]*"|,(?<=\d,)\d+[;\t]-?\d|[;\t](?<=\d.)-?[\d.]+,\d')
 _EXACT = 2**53  # values pass through float64
 
@@ -30,7 +30,7 @@ def _line_ends(match: re.Match[str]) -> str:
 
 
 def _lines(text: str) -> Iterator[re.Match[str]]:
-    """Those that are not blank, from their first token."""
+    """Find the lines that are not blank. Each match starts at the line's first token."""
     return re.finditer(r"\S.*", text)
 
 
@@ -45,7 +45,7 @@ def _rises(numbers: Array) -> bool:
 
 
 class TensorText:
-    """`fits` says whether a number of values is one that the caller could take."""
+    """Parses the text of one tensor. `fits` tells whether the caller accepts a number of values."""
 
     def __init__(
         self, text: str, tensor: Tensor, fits: Callable[[int], bool], hexadecimal: bool, any_batch: bool
@@ -61,7 +61,7 @@ class TensorText:
         self.start = next((line.start() for line in _lines(self.text) if not self._is_title(line[0])), len(self.text))
 
     def _word(self, token: str) -> int:
-        """Two's complement in the tensor's width, or in 32 bits as printf extends it."""
+        """Parse a hexadecimal word as two's complement: in the tensor's width, or in 32 bits as printf extends it."""
         word = int(token, 16)
         for modulus in (self.modulus, 2**32) if self.signed else ():
             if modulus // 2 <= word < modulus and modulus >= self.modulus:
@@ -80,7 +80,7 @@ class TensorText:
         return True
 
     def _is_title(self, line: str) -> bool:
-        """A line that starts and goes on as values do is none, so that a damaged one is refused."""
+        """Tell whether a line is a title. A damaged line of values is not a title, so that it is refused later."""
         tokens = line.split(maxsplit=8)[:8]
         if self.hexadecimal:
             return not all(self._is_number(each) or each[0] == "@" or _UNKNOWN_BITS.fullmatch(each) for each in tokens)
@@ -105,7 +105,7 @@ class TensorText:
                 yield np.fromiter(map(convert, chunk[0].split()), np.float64)
             except (ValueError, OverflowError):
                 token = next(each for each in self._tokens(chunk.start()) if not self._is_number(each[0]))
-                cause = f"is no {'hexadecimal word' if self.hexadecimal else 'number'}"
+                cause = f"is not a {'hexadecimal word' if self.hexadecimal else 'number'}"
                 if _UNKNOWN_BITS.fullmatch(token[0]):
                     cause = "has x or z digits, which have no value"
                 raise self._refusal(token.start(), f"{token[0][:40]!r} {cause}") from None
@@ -122,13 +122,13 @@ class TensorText:
                 parts.append(part)
                 count += part.size
             if int(address[1], 16) != count:
-                effect = "skips words" if int(address[1], 16) > count else "overlaps those before"
+                effect = "skips words" if int(address[1], 16) > count else "overlaps earlier words"
                 raise self._refusal(address.start(), f"the address {address[0][:40]} {effect}; it must be @{count:x}")
             begin = address.end()
         return np.concatenate([*parts, *self._parse(begin, len(self.text))])
 
     def _commas_in_numbers(self) -> int:
-        """How many, if all commas could be decimal commas or could group thousands."""
+        """Count the commas if all could be decimal commas or thousands separators. Otherwise return 0."""
         body = self.source[self.start :]
         if "," not in body or _COMMA_BETWEEN_VALUES.search(body):
             return 0
@@ -138,11 +138,11 @@ class TensorText:
         return body.count(",") if self.tensor.dtype.kind == "f" or thousands or whole else 0
 
     def _other_readings(self, numbers: Array) -> Iterator[tuple[int, int, str]]:
-        """(position, the number of values if so, what the text may be)"""
+        """Yield each other way to read the text, as (position, number of values, error message)."""
         for title in _lines(self.text[: self.start]):
             tokens = title[0].split()
             if found := sum(self._is_number(token.strip("()")) for token in tokens):
-                cause = "it holds both words and numbers; start a title with #, and give values a line of their own"
+                cause = "it holds both words and numbers; start a title with #, and put values on separate lines"
                 yield from ((title.start(), numbers.size + more, cause) for more in (found, len(tokens)))
         if not numbers.size:
             return
@@ -151,7 +151,7 @@ class TensorText:
             if "@" not in self.text:
                 yield from self._as_columns(numbers)
             return
-        cause = "its commas may be decimal commas, or group thousands; write 1.5 and 1000, and part values by spaces"
+        cause = "its commas may be decimal commas or thousands separators; write 1.5 and 1000, with spaces between"
         if comma := _COMMA_IN_A_CELL.search(self.source, max(self.start - 1, 0)):
             raise self._refusal(comma.end(), cause)
         if commas := self._commas_in_numbers():
@@ -161,7 +161,7 @@ class TensorText:
             yield from self._as_columns(numbers)
 
     def _borders(self) -> Array:
-        """The number of values before each line that has any, and after the last."""
+        """Count the values before each line that has values, and after the last line."""
         letters = np.frombuffer(f" {self.text[self.start :]}\n".encode("ascii", "replace"), np.uint8)
         blank = (letters == ord(" ")) | (letters == ord("\n"))
         counts = np.searchsorted(np.flatnonzero(blank[:-1] & ~blank[1:]), np.flatnonzero(letters == ord("\n")))
@@ -180,7 +180,7 @@ class TensorText:
         size, begins, ends = self.tensor.size, borders[:-1], borders[1:]
         astride = (begins // size != (ends - 1) // size) & ((begins % size > 0) | (ends % size > 0))
         if astride.any():
-            cause = f"a sample of {size} values ends within it, so cells may be missing or extra; {advice}"
+            cause = f"a sample of {size} values ends inside this line, so cells may be missing or extra; {advice}"
             yield self._value(int(begins[astride.argmax()])).start(), numbers.size, cause
 
     def _as_columns(self, numbers: Array) -> Iterator[tuple[int, int, str]]:
@@ -226,7 +226,7 @@ class TensorText:
         return numbers.astype(stored).view(dtype)
 
     def values(self) -> Array:
-        """Flat, and of the tensor's type. If their number does not fit, that is for the caller to say."""
+        """Return the values as a flat array of the tensor's type. The caller checks their number."""
         numbers = self._numbers()
         for position, count, cause in self._other_readings(numbers):
             if self.fits(count):

@@ -1,4 +1,4 @@
-"""What an export holds: for each operator, its arrays and the facts that a bench needs beside them."""
+"""Computes each operator's test vectors: its arrays, and the parameters that a test bench needs."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -25,7 +25,10 @@ class Vectors(NamedTuple):
 
 
 def seeded(tensor: Tensor, seed: int) -> Array:
-    """Over the type's whole range, or from -1 to 1. RandomState's stream is the same in every NumPy."""
+    """Draw values over an integer type's whole range, or floats from -1 to 1.
+
+    RandomState gives the same values in every version of NumPy.
+    """
     rng = np.random.RandomState(seed)
     if tensor.dtype.kind == "f":
         return rng.uniform(-1, 1, tensor.shape).astype(tensor.dtype)
@@ -81,7 +84,7 @@ def _of_layer(operator: Operator, x: Array) -> Vectors:
 
 
 def whole_run(model: CompiledModel, inputs: Sequence[Array], samples: int) -> Iterator[Vectors]:
-    """From checked inputs. It holds only the tensors that some later operator reads."""
+    """Yield each operator's vectors for checked inputs. Keep only the tensors that a later operator reads."""
     known = dict(zip(model.inputs, inputs, strict=True))
     last_reader = {tensor: operator for operator in model.operators for tensor in operator.inputs}
     for operator in model.operators:

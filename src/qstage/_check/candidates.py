@@ -1,4 +1,4 @@
-"""Which names give the bytes that a runtime has given so far."""
+"""Finds the runtimes whose arithmetic gives the outputs that `check` has seen so far."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from .._stage.plan import requantize
 
 
 def _stages(layers: Sequence[Operator], target: Target) -> dict[Operator, Stage] | None:
-    """None if that runtime has no such layers."""
+    """Build each layer's stage for the target runtime. Return None if it does not support these layers."""
     if any(each.output.type_name not in TABLE[target.like].outputs() for each in layers):
         return None
     try:
@@ -24,8 +24,11 @@ def _stages(layers: Sequence[Operator], target: Target) -> dict[Operator, Stage]
         return None
 
 
-class Names:
-    """Names differ in the stages that they give the layers, so one set of accumulators tests them all."""
+class CandidateRuntimes:
+    """Tracks the runtimes that are not ruled out yet.
+
+    Runtimes differ only in a layer's stage, so one set of accumulators tests them all.
+    """
 
     def __init__(self, operators: Sequence[Operator]) -> None:
         layers = [each for each in operators if each.layer]
@@ -46,9 +49,9 @@ class Names:
         self.remaining = {name: by_layer for name, by_layer in self.remaining.items() if by_layer[operator] in right}
 
     def others(self) -> list[str]:
-        """Those that remain, and whose arithmetic is not the model's own."""
+        """List the remaining runtimes whose arithmetic differs from that of the chosen runtime."""
         return [name for name, by_layer in self.remaining.items() if by_layer != self._own]
 
     def agree(self) -> bool:
-        """Whether all that remain have one arithmetic."""
+        """Tell whether all remaining runtimes have the same arithmetic."""
         return len({tuple(by_layer.values()) for by_layer in self.remaining.values()}) <= 1
