@@ -103,4 +103,5 @@ def test_output_that_cannot_be_written(arguments, unbuffered):
     os.close(reader)
     with open(writer, "w") as pipe, open("/dev/full", "w") as full:
         assert printing_to(pipe, arguments, unbuffered) == (141, [])
-        assert printing_to(full, arguments, unbuffered) == (1, ["qstage: [Errno 28] No space left on device"])
+        message = "qstage: [Errno 28] No space left on device: 'standard output'"
+        assert printing_to(full, arguments, unbuffered) == (1, [message])

@@ -86,7 +86,7 @@ def test_the_flags_that_it_names_reproduce_the_device(diff):
     status, out, err = diff()
     assert status == 1
     assert "exported with --like litert-ref --rounding floor_up, not --like litert-ref." in err
-    assert diff(*out.split("To get the device's bytes: ")[1].splitlines()[0].split())[0] == 0
+    assert diff(*out.split("To reproduce the device's output: ")[1].splitlines()[0].split())[0] == 0
 
 
 def test_input_from_elsewhere(diff, dump):

@@ -73,7 +73,7 @@ def test_a_neighbouring_rule_fails_only_on_the_boundaries(bench, index, rule):
 @pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["g++", "-xc++", "-std=c++11"]], ids=["c99", "c++"])
 def test_headers_compile_together_and_keep_their_values(compiler):
     need_command(compiler[0])
-    export(qstage.Model(small_network()), Path("out"), "c")
+    export(qstage.Model(small_network())._compiled, Path("out"), "c")
     edges = {name: np.array([np.iinfo(name).min, np.iinfo(name).max], name) for name in ("int32", "int64", "uint8")}
     edges["float32"] = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-45, 3.4028235e38, 0.1], np.float32)
     edges["float64"] = np.array([1 / 3, 1e-200])
