@@ -196,7 +196,7 @@ def test_the_report():
         "[op:rule]: the rule depends on the operator, and the best one is shown. Pass op to choose.",
         "",
         "No runtime matches. The device floors where it should round.",
-        "To get its bytes, from litert: scale by floor(acc * m / 2^(31 + s)).",
+        "To reproduce the output, starting from litert: scale by floor(acc * m / 2^(31 + s)).",
         "First difference from litert: at (0,), acc -10 gives -2, observed -3.",
     ]
 
