@@ -3,7 +3,9 @@
 import copy
 import pickle
 import pickletools
+import sys
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -77,6 +79,36 @@ def test_several_threads_share_a_model(model, rng):
         same(np.stack(list(pool.map(model, batches))), [model(each) for each in batches])
 
 
+def test_several_threads_share_a_model_in_single_calls(model, rng):
+    x = batch_for(model, rng, 400)
+    with ThreadPoolExecutor(4) as pool:
+        same(np.concatenate(list(pool.map(model, x[:, None]))), model(x))
+
+
+def test_only_exact_arrays_go_straight_to_c(rng):
+    tensor = T((1, 2, 3), "int16", 1.0)
+    model = qstage.Model(make.build([Op("RESHAPE", [tensor], replace(tensor))]))
+    run_if_exact, x = model._compiled.program.run_if_exact, random_values(rng, tensor)
+    unaligned = np.frombuffer(b"-" + x.tobytes(), x.dtype, offset=1).reshape(x.shape)
+    same(run_if_exact((x,))[0], x)
+    for given in x[0], x.tolist(), np.asfortranarray(x), x.astype(">i2"), x.astype("i4"), unaligned:
+        assert run_if_exact((given,)) is None
+        same(model(given), x)
+    for inputs in (), (x, x), (x.reshape(1, 3, 2),), (x[..., None],), (x.view("u2"),), (np.ma.array(x),), (None,):
+        assert run_if_exact(inputs) is None
+
+
+def test_a_call_returns_new_arrays_and_keeps_no_reference(model, rng):
+    x, y = batch_for(model, rng, 2)[:, None]
+    references = sys.getrefcount(x)
+    first, second = model(x), model(y)
+    same(first, model.trace(x)[-1])
+    assert not np.shares_memory(first, second)
+    assert sys.getrefcount(x) == references
+    output = weakref.ref(model(x))
+    assert output() is None
+
+
 def test_a_trace_ends_with_the_output(model, rng):
     x = batch_for(model, rng, 3)
     traced = model.trace(x)
@@ -123,6 +155,8 @@ def test_several_inputs_and_outputs(rng):
     total, product = model.trace(x, y)
     for actual, expected in zip(model(x, y), (product, total, y, product), strict=True):
         same(actual, expected)
+    for actual, expected in zip(model(x[:1], y[:1]), (product, total, y, product), strict=True):
+        same(actual, expected[:1])
     with pytest.raises(qstage.ValidationError, match="their batch sizes must be equal"):
         model(x, y[:2])
 

@@ -30,7 +30,7 @@ PYTHON_ORDER = [
         "__main__",
     ),
 ]
-C_ORDER = ["api.h", "base", "backend.h", "stage", "layer", "model", "backends.c"]
+C_ORDER = ["api.h", "base", "backend.h", "stage", "layer", "model", "backends.c", "python"]
 
 
 def parse(path):

@@ -16,6 +16,7 @@ from .._graph.tensor import Tensor
 from .._layers.outputs import allocate
 from .._native import ffi, lib
 from .arena import CACHE_LINE, plan_arena
+from .array_call import KNOWS_THIS_NUMPY, ArrayCall, call_on_arrays
 from .steps import CStep, NumpyStep, Step, copy_step
 
 _COST_OF_A_STEP = 200  # however small it is
@@ -74,8 +75,10 @@ class Program:
 
         self._parts = [self._native(part) if isinstance(part, list) else part for part in _parts(self.steps) if part]
         self._is_one_call = len(self._parts) == 1 and not isinstance(self._parts[0], NumpyStep)
-        self._exact = [(tensor.shape, tensor.dtype, True) for tensor in inputs]
+        self._has_array_call = self._is_one_call and KNOWS_THIS_NUMPY
+        # A thread takes what it needs from these lists while it runs. `pop` and `append` are atomic, also with no GIL.
         self._idle_arenas: list[Any] = []
+        self._idle_calls: list[ArrayCall] = []
 
     def _operand(self, tensor: Tensor) -> dict[str, Any]:
         if tensor.data is not None:
@@ -129,22 +132,28 @@ class Program:
         self._idle_arenas.append(arena)
 
     def _contiguous(self, arrays: Sequence[Array]) -> list[Array]:
-        return [np.ascontiguousarray(array, tensor.dtype) for array, tensor in zip(arrays, self.inputs, strict=True)]
+        pairs = zip(arrays, self.inputs, strict=True)
+        contiguous = [np.ascontiguousarray(array, tensor.dtype) for array, tensor in pairs]
+        return [array if array.flags.aligned else array.copy() for array in contiguous]
 
-    def _run_once(self, arrays: Sequence[Array]) -> list[Array]:
-        results = [np.empty(tensor.shape, tensor.dtype) for tensor in self.outputs]
-        self._run([*arrays, *results], 1)
+    def run_if_exact(self, arrays: tuple[Any, ...]) -> list[Array] | None:
+        """Run at once if the program is short and the arrays need no conversion. Otherwise return None."""
+        if not self._has_array_call:
+            return None
+        try:
+            call = self._idle_calls.pop()
+        except IndexError:
+            call = ArrayCall(self._backend, self._parts[0], self._take_arena(), self.inputs, self.outputs)
+        results = call_on_arrays(call.address, arrays)
+        self._idle_calls.append(call)
         return results
-
-    def run_if_exact(self, arrays: Sequence[Any]) -> list[Array] | None:
-        """Run at once if the arrays need no conversion, since a small model takes only microseconds."""
-        layouts = [type(each) is np.ndarray and (each.shape, each.dtype, each.flags.c_contiguous) for each in arrays]
-        return self._run_once(arrays) if layouts == self._exact else None
 
     def __call__(self, arrays: Sequence[Array], samples: int = 1, threads: int = 1) -> list[Array]:
         """Run on arrays whose values fit their tensors, with that many samples along the first axis."""
         if samples == 1:
-            return self._run_once(self._contiguous(arrays))
+            results = [np.empty(tensor.shape, tensor.dtype) for tensor in self.outputs]
+            self._run(self._contiguous(arrays) + results, 1)
+            return results
         results = [allocate((samples, *tensor.shape), tensor.dtype) for tensor in self.outputs]
         at_once = samples if self._is_one_call else 1
 
