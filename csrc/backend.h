@@ -21,7 +21,7 @@ typedef struct {
 // The constants of one panel's columns, for a kernel that finishes its sums in registers. If the kernel keeps the sums
 // of two rows in one vector, each pair of columns comes twice, and the arrays are twice as long.
 //   int32_t bias[PANEL], multiplier[PANEL] or float scale[PANEL], shift[PANEL]
-enum { TABLES_PER_PANEL = 3 };
+typedef enum { QS_BIASES, QS_MULTIPLIERS, QS_SHIFTS, TABLES_PER_PANEL } qs_table_kind;
 
 // Input rows times panels of weights. Row r finds the values of tap t at input + pixels[r] + taps[t].
 typedef struct {
@@ -86,6 +86,7 @@ struct qs_backend {
 
 qs_choose_kernel qs_portable_kernel, qs_neon_kernel, qs_avx2_kernel, qs_avx512_kernel;
 qs_multiply qs_portable_matrix, qs_neon_matrix, qs_dotprod_matrix, qs_i8mm_matrix, qs_avx2_matrix;
+qs_multiply qs_neon_fused, qs_dotprod_fused, qs_i8mm_fused;
 qs_multiply qs_avx512_matrix, qs_vnni_matrix;
 qs_multiply qs_portable_depthwise, qs_neon_depthwise, qs_avx2_depthwise, qs_avx512_depthwise, qs_vnni_depthwise;
 extern const qs_row_loops qs_baseline_loops, qs_armv7_loops, qs_avx2_loops, qs_avx512_loops;

@@ -11,7 +11,9 @@ bool qs_can_fuse(const qs_layer *layer) {
     if (!stage || stage->level == QS_GENERAL || layer->wide) return false;
     const qs_rule rule = stage->rule;
     const bool has_rule = rule == QS_DOUBLE || rule == QS_DOUBLE_UP || rule == QS_SINGLE || rule == QS_F32;
-    return has_rule && size_of(layer->input_dtype) == 1 && layer->out.channel == 1;
+    // The quick form must also be proved for the zero point minus 128, as which uint8 is finished.
+    const bool has_room = -UINT8_MAX <= stage->zero_point && stage->zero_point <= UINT8_MAX;
+    return has_rule && has_room && size_of(layer->input_dtype) == 1 && layer->out.channel == 1;
 }
 
 // Returns the length of each of a panel's tables.
@@ -31,9 +33,9 @@ void qs_fill_fused_tables(const qs_layer *layer, int32_t *tables) {
             const ptrdiff_t column = min(panel * PANEL + (width == PANEL ? lane : lane / 4 * 2 + lane % 2), last);
             channel own = channel_at(stage->rule, stage->parameters, stage->channels > 1 ? column : 0);
             if (has_scale32(stage->rule)) memcpy(&own.multiplier, &own.scale32, sizeof own.scale32);
-            tables[lane] = layer->bias[column];
-            tables[width + lane] = own.multiplier;
-            tables[2 * width + lane] = own.shift;
+            tables[QS_BIASES * width + lane] = layer->bias[column];
+            tables[QS_MULTIPLIERS * width + lane] = own.multiplier;
+            tables[QS_SHIFTS * width + lane] = own.shift;
         }
 }
 

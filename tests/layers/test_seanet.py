@@ -10,7 +10,7 @@ def test_the_golden_output_needs_64_bit_accumulators(backend):
     path = real_model("more/seanet_conv0")
     model = qstage.load(path, like="tflite-micro", backend=backend)
     [operator] = model.operators
-    x, w, b, y = operator.node.operands(3)
+    (x, w, b), y = operator.node.inputs, operator.output
     image, golden = (
         np.loadtxt(path.with_name(f"{path.stem}_{part}.csv"), np.int16, delimiter=",").reshape(tensor.shape)
         for part, tensor in (("input", x), ("golden", y))

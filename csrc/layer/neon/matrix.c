@@ -10,19 +10,19 @@
 
 // The products need registers too, and Armv7 has half as many.
 #ifdef QS_AARCH64
-enum { DEPTH = 2, TILE_ROWS = 3, TILE_PANELS = 1, ROW_PANELS = 4 };
+enum { DEPTH = 2, TILE_ROWS = 3, HALF_TILE_ROWS = 6, TILE_PANELS = 1, ROW_PANELS = 4 };
 #else
 enum { DEPTH = 2, TILE_ROWS = 2, TILE_PANELS = 1, ROW_PANELS = 2 };
 #endif
 
 // Takes `pairs` pairs of input values from each row, with one product in each 16-bit lane.
-QS_INLINE void step_singly(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int pairs) {
-    int16x8_t loaded[TILE_ROWS];
-    FOR_EACH (r, rows) loaded[r] = (int16x8_t)vld1q_s8((const int8_t *)t->pixels[r] + at);
+QS_INLINE void step_singly(qs_tile *t, tile_sums *sums, int rows, int vectors, ptrdiff_t at, int pairs) {
+    int16x8_t loaded[MOST_TILE_ROWS];
+    FOR_EACH (r, rows) loaded[r] = (int16x8_t)load_input(t->pixels[r] + at, pairs * DEPTH);
     FOR_EACH (pair, pairs) {
         FOR_EACH (r, rows) {
             const int8x16_t x = (int8x16_t)vdupq_n_s16(loaded[r][pair]);
-            FOR_EACH (i, 2 * panels) {
+            FOR_EACH (i, vectors / 2) {
                 const int8x16_t w = weights_at(*t, i, 2);
                 int32x4_t *sum = sums->at[r] + 2 * i;
                 sum[0] = vpadalq_s16(sum[0], vmull_s8(vget_low_s8(x), vget_low_s8(w)));
@@ -71,13 +71,13 @@ QS_INLINE turn turn_at(int index, int rows, int panels) {
     return (turn){.row = index % rows, .panel = index / rows % panels, .first_pair = index / (rows * panels) * 2};
 }
 
-QS_INLINE void add_to_sums(tile_sums *sums, turn done, const int16x8_t *products) {
+QS_INLINE void add_to_sums(tile_sums *sums, turn done, const int16x8_t *products, int count) {
     int32x4_t *own = sums->at[done.row] + 4 * done.panel;
-    FOR_EACH (i, 4) __asm__ volatile("sadalp %0.4s, %1.8h" : "+w"(own[i]) : "w"(products[i]));
+    FOR_EACH (i, count) __asm__ volatile("sadalp %0.4s, %1.8h" : "+w"(own[i]) : "w"(products[i]));
 }
 
-// Takes four pairs from each row, with two products in each 16-bit lane. Three turns overlap, so that no instruction
-// waits for the one before it. Time runs down this table, which shows pass n of the loop:
+// Takes two or four pairs from each row, with two products in each 16-bit lane. Three turns overlap, so that no
+// instruction waits for the one before it. Time runs down this table, which shows pass n of the loop:
 //
 //   turn n - 1            turn n                turn n + 1
 //                         SMULL, first pair
@@ -85,11 +85,11 @@ QS_INLINE void add_to_sums(tile_sums *sums, turn done, const int16x8_t *products
 //   SADALP to the sums
 //                         SMLAL, second pair
 //                                               load w[2] and w[3] if they change, DUP the second pair
-QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at) {
-    const int turns = 2 * panels * rows;
-    int16x8_t loaded[TILE_ROWS], products[2][4];
+QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int vectors, ptrdiff_t at, int pairs) {
+    const int panels = (vectors + 3) / 4, halves = vectors == 2 ? 1 : 2, turns = pairs / 2 * panels * rows;
+    int16x8_t loaded[MOST_TILE_ROWS], products[2][4];
     int8x16_t w[4];
-    FOR_EACH (r, rows) loaded[r] = (int16x8_t)vld1q_s8((const int8_t *)t->pixels[r] + at);
+    FOR_EACH (r, rows) loaded[r] = (int16x8_t)load_input(t->pixels[r] + at, pairs * DEPTH);
     FOR_EACH (i, 4) w[i] = weights_at(*t, i, 4);
     int8x16_t first = pair_in_all_lanes(loaded[0], 0), second = pair_in_all_lanes(loaded[0], 1);
     FOR_EACH (n, turns) {
@@ -98,26 +98,26 @@ QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int panels, pt
         int16x8_t *current = products[n % 2], *previous = products[(n + 1) % 2];
         if (next.row == 0 && next.panel == 0) t->weights += 2 * DEPTH * PANEL;
 
-        FOR_EACH (i, 2) start_products(current + 2 * i, first, w[i]);
-        FOR_EACH (i, 2)
+        FOR_EACH (i, halves) start_products(current + 2 * i, first, w[i]);
+        FOR_EACH (i, halves)
             if (weights_change) w[i] = weights_at(*t, 4 * next.panel + i, 4);
         if (has_next) first = pair_in_all_lanes(loaded[next.row], next.first_pair);
 
-        if (n > 0) add_to_sums(sums, turn_at(n - 1, rows, panels), previous);
+        if (n > 0) add_to_sums(sums, turn_at(n - 1, rows, panels), previous, 2 * halves);
 
-        FOR_EACH (i, 2) add_products(current + 2 * i, second, w[2 + i]);
-        FOR_EACH (i, 2)
+        FOR_EACH (i, halves) add_products(current + 2 * i, second, w[2 + i]);
+        FOR_EACH (i, halves)
             if (weights_change) w[2 + i] = weights_at(*t, 4 * next.panel + 2 + i, 4);
         if (has_next) second = pair_in_all_lanes(loaded[next.row], next.first_pair + 1);
     }
-    add_to_sums(sums, turn_at(turns - 1, rows, panels), products[(turns - 1) % 2]);
+    add_to_sums(sums, turn_at(turns - 1, rows, panels), products[(turns - 1) % 2], 2 * halves);
 }
 
-QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t at, int pairs) {
-    if (pairs == 4 && rows > 1 && !t->product->holds_least)
-        step_doubly(t, sums, rows, panels, at);
+QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int vectors, ptrdiff_t at, int pairs) {
+    if (pairs > 1 && rows * vectors > 4 && !t->product->holds_least)
+        step_doubly(t, sums, rows, vectors, at, pairs);
     else
-        step_singly(t, sums, rows, panels, at, pairs);
+        step_singly(t, sums, rows, vectors, at, pairs);
 }
 #else
 #define step step_singly
@@ -128,16 +128,28 @@ QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int panels, ptrdiff_t
 #include "layer/tiles-inl.h"
 
 #ifdef QS_AARCH64
-QS_INLINE void tile_loop_knowing(qs_product product, bool holds_least) {
+#include "fused-inl.h"
+
+// Returns a copy in which `holds_least` is a constant to the compiler.
+QS_INLINE qs_product knowing(qs_product product, bool holds_least) {
     product.holds_least = holds_least;
-    tile_loop(&product);
+    return product;
 }
 
 void qs_neon_matrix(const qs_product *product) {
+    const qs_product with_least = knowing(*product, true), without = knowing(*product, false);
     if (product->holds_least)
-        tile_loop_knowing(*product, true);
+        tile_loop(&with_least);
     else
-        tile_loop_knowing(*product, false);
+        tile_loop(&without);
+}
+
+void qs_neon_fused(const qs_product *product) {
+    const qs_product with_least = knowing(*product, true), without = knowing(*product, false);
+    if (product->holds_least)
+        fused_tile_loop(&with_least);
+    else
+        fused_tile_loop(&without);
 }
 #else
 void qs_neon_matrix(const qs_product *product) { tile_loop(product); }

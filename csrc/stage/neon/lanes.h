@@ -247,9 +247,8 @@ QS_INLINE int16x8_t narrow(qs_form form, const int32x4_t *v, const int32x4_t *s)
                       (int16x8_t)vqshlq_s32(v[1], vsubq_s32(top, s[1])));
 }
 
-QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
-    FOR_EACH (i, 4) x.v[i] = product(form.rule, stage, x.v[i], c, i);
-    int16x8_t a = narrow(form, x.v, c->shift.v), b = narrow(form, x.v + 2, c->shift.v + 2);
+// Adds the zero point to what `narrow` gave, and saturates it to bytes.
+QS_INLINE results to_bytes(qs_form form, const qs_stage *stage, int16x8_t a, int16x8_t b) {
     const int16x8_t z = vdupq_n_s16((int16_t)(stage->zero_point * (1 + keeps_fraction(form))));
     if (family_of(form.rule) == QS_FIXED_POINT) {
         a = vqaddq_s16(a, z);
@@ -265,6 +264,12 @@ QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, con
         keeps_fraction(form) ? vqrshrun_high_n_s16(vqrshrun_n_s16(a, 1), b, 1) : vqmovun_high_s16(vqmovun_s16(a), b);
     if (form.clamped) y = vminq_u8(vmaxq_u8(y, vdupq_n_u8((uint8_t)stage->low)), vdupq_n_u8((uint8_t)stage->high));
     return (results){.bytes = y};
+}
+
+QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
+    FOR_EACH (i, 4) x.v[i] = product(form.rule, stage, x.v[i], c, i);
+    const int16x8_t a = narrow(form, x.v, c->shift.v), b = narrow(form, x.v + 2, c->shift.v + 2);
+    return to_bytes(form, stage, a, b);
 }
 
 // ---- Float output ----
