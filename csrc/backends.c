@@ -43,7 +43,8 @@ static const qs_backend backends[] = {
      qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512)},
 
     {"avx2", "avx2 fma", has_avx2, qs_avx2_kernel, {.input = QS_WORDS, .depth = 2},
-     qs_avx2_matrix, qs_avx2_depthwise, LOOPS(avx2)},
+     qs_avx2_matrix, qs_avx2_depthwise, LOOPS(avx2),
+     .fused_matrix = qs_avx2_fused, .fused_depthwise = &qs_avx2_fused_depthwise},
 
 #elif defined(QS_AARCH64)
     {"neon-i8mm", "i8mm", has_i8mm, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 8, .pairs_rows = true},
