@@ -1,4 +1,4 @@
-"""Requantizes a 1083 x 1921 tensor, checks it against the reference, and times it beside plain NumPy."""
+"""Requantizes a 1083 x 1921 tensor, checks it against the reference, and compares the speed with plain NumPy."""
 
 import sys
 from statistics import median
@@ -18,7 +18,7 @@ plan = qstage.configure(acc, bias, None, stage)
 
 
 def in_numpy() -> np.ndarray:
-    """The same stage in int64: round the product's high half, then round the shift away from zero."""
+    """Computes the same stage in int64. It rounds twice: the product's high half, then the shift (ties away from 0)."""
     high = ((acc + bias).astype(np.int64) * stage.multiplier + 2**30) >> 31
     shifted = (high + 2 ** (stage.right_shift - 1) - (high < 0)) >> stage.right_shift
     return np.clip(shifted + stage.zero_point, 0, 255).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""The output stage of Arm Compute Library (ACL): today's function, and the two of December 2017."""
+"""The output stage of Arm Compute Library (ACL): its current function, and its two functions of December 2017."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -24,7 +24,7 @@ __all__ = [
 
 
 class GEMMLowpOutputStageType(Enum):
-    """The arithmetic of a stage. As in ACL, `NEGEMMLowpOutputStage` refuses the first and the last."""
+    """The arithmetic of a stage. As in ACL, `NEGEMMLowpOutputStage` rejects NONE and QUANTIZE_DOWN_FLOAT."""
 
     NONE = 0
     QUANTIZE_DOWN = 1
@@ -134,7 +134,7 @@ def _fixed_point_stage(info: GEMMLowpOutputStageInfo, dtype: str, like: str) -> 
 
 
 def _stage(info: GEMMLowpOutputStageInfo, output: Tensor | None, like: str) -> Stage:
-    """The stage that `info` describes in the version `like`."""
+    """Builds the stage that `info` describes, with the rounding rule of the ACL version `like`."""
     if not isinstance(info, GEMMLowpOutputStageInfo):
         raise refusal("info", info, "a GEMMLowpOutputStageInfo")
     integer_type, fixed_point_type = (
@@ -159,21 +159,21 @@ class _Function:
         self._plan = configure(input, bias, output, stage)
 
     def run(self) -> None:
-        """Writes `output` from what `input` and `bias` hold now."""
+        """Computes `output` from the current contents of `input` and `bias`."""
         if self._plan is None:
             raise ValidationError("run was called first; configure must come before it")
         self._plan.run()
 
 
 class NEGEMMLowpOutputStage(_Function):
-    """ACL's output stage, with the bytes of the version `like`: "acl@53", "acl@24.11" or "acl" (20.08)."""
+    """ACL's output stage. It is bit-exact with the version `like`: "acl@53", "acl@24.11" or "acl" (20.08)."""
 
     def __init__(self, like: str = "acl@53") -> None:
         self._like = choice("like", like, _RULES)
 
     @staticmethod
     def validate(input: Tensor, bias: Tensor | None, output: Tensor, info: GEMMLowpOutputStageInfo) -> Status:
-        """Says whether `configure` would take these tensors and parameters. Every version takes the same."""
+        """Checks whether `configure` would accept these arguments. The answer is the same for every ACL version."""
         try:
             stage = _stage(info, output, "acl")
         except ValidationError as error:
@@ -181,12 +181,12 @@ class NEGEMMLowpOutputStage(_Function):
         return validate(input, bias, output, stage)
 
     def configure(self, input: Array, bias: Array | None, output: Array, info: GEMMLowpOutputStageInfo) -> None:
-        """Binds the arrays, and the parameters that `info` holds now."""
+        """Checks the arguments, keeps references to the arrays, and copies the parameters from `info`."""
         self._bind(input, bias, output, _stage(info, output, self._like))
 
 
 def _clamp(output: Tensor | None, low: int, high: int) -> tuple[int, int] | None:
-    """Checks what is particular to the functions of 2017. As in that release, `min == max` means no clamp."""
+    """Checks the output and the bounds of a 2017 function, and returns the clamp. `min == max` means no clamp."""
     _require_output(output, "uint8")
     low, high = _bounds(("min", "max"), low, high, (0, 255))
     return None if low == high else (low, high)
@@ -195,7 +195,7 @@ def _clamp(output: Tensor | None, low: int, high: int) -> tuple[int, int] | None
 class _FunctionOf2017(_Function):
     @staticmethod
     def validate(input: Tensor, bias: Tensor | None, output: Tensor, min: int = 0, max: int = 0) -> Status:
-        """Says whether `configure` would take these tensors and bounds."""
+        """Checks whether `configure` would accept these tensors and bounds."""
         try:
             stage = IntegerScale(multiplier=1, right_shift=0, clamp=_clamp(output, min, max))
         except ValidationError as error:
@@ -204,7 +204,7 @@ class _FunctionOf2017(_Function):
 
 
 class NEGEMMLowpQuantizeDownInt32ToUint8Scale(_FunctionOf2017):
-    """`((input + bias + result_offset) * result_mult_int) >> result_shift`, to uint8."""
+    """Requantizes to uint8 with `((input + bias + result_offset) * result_mult_int) >> result_shift`."""
 
     def configure(
         self,
@@ -217,7 +217,7 @@ class NEGEMMLowpQuantizeDownInt32ToUint8Scale(_FunctionOf2017):
         min: int = 0,
         max: int = 0,
     ) -> None:
-        """Binds the arrays and the parameters."""
+        """Checks the arguments, and stores the arrays and the parameters for `run`."""
         stage = IntegerScale(
             clamp=_clamp(output, min, max),
             offset=integer("result_offset", result_offset),
@@ -228,7 +228,7 @@ class NEGEMMLowpQuantizeDownInt32ToUint8Scale(_FunctionOf2017):
 
 
 class NEGEMMLowpQuantizeDownInt32ToUint8ScaleByFixedPoint(_FunctionOf2017):
-    """`input + bias` scaled by the rule `double`, `+ result_offset_after_shift`, to uint8."""
+    """Requantizes to uint8: scales `input + bias` with the rule `double`, then adds `result_offset_after_shift`."""
 
     def configure(
         self,
@@ -241,7 +241,7 @@ class NEGEMMLowpQuantizeDownInt32ToUint8ScaleByFixedPoint(_FunctionOf2017):
         min: int = 0,
         max: int = 0,
     ) -> None:
-        """Binds the arrays and the parameters."""
+        """Checks the arguments, and stores the arrays and the parameters for `run`."""
         stage = FixedPointScale(
             clamp=_clamp(output, min, max),
             multiplier=integer("result_fixedpoint_multiplier", result_fixedpoint_multiplier),

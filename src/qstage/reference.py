@@ -1,4 +1,4 @@
-"""The arithmetic in plain NumPy: the specification that the kernels are tested against."""
+"""Requantization in plain NumPy. This is the specification that the kernels are tested against."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,24 +14,27 @@ __all__ = ["requantize"]
 
 
 def _wrap(v: Array) -> Array:
-    """v reduced to int32, two's complement."""
+    """Wraps v to the int32 range, as two's complement overflow does."""
     return v.astype(np.int32).astype(np.int64)
 
 
 def _saturated_sum(acc: Array, bias: Array) -> Array:
-    """acc + bias saturated to 48 bits. Halves cannot overflow, so they show where the sum would."""
+    """Returns acc + bias, saturated to 48 bits.
+
+    The sum of the halves cannot overflow int64, so it shows where the full sum could.
+    """
     half = (acc >> 1) + (bias >> 1)
     return np.asarray(np.clip(np.where(np.abs(half >> 1) < 2**60, acc + bias, half), -(2**47), 2**47 - 1))
 
 
 def _up(v: Array, n: Array | int) -> Array:
-    """v / 2^n, ties toward +infinity; v itself when n <= 0."""
+    """Rounds v / 2^n to the nearest integer, with ties toward +infinity. Returns v if n <= 0."""
     bits: Array = np.maximum(n, 0).astype(np.int64)
     return np.asarray((v + (1 << bits >> 1)) >> bits)
 
 
 def _away(v: Array, n: Array) -> Array:
-    """v / 2^n, ties away from zero; v itself when n <= 0."""
+    """Rounds v / 2^n to the nearest integer, with ties away from zero. Returns v if n <= 0."""
     return np.asarray(np.sign(v) * _up(np.abs(v), n))
 
 
@@ -57,7 +60,10 @@ def _fixed_point(stage: FixedPointScale, x: Array) -> Array:
 
 
 def _fused_sum(a: Array, b: Array, c: Array) -> Array:
-    """a * b + c for float32, rounded once. In float64 the product is exact, and the sum is rounded to odd."""
+    """Computes a * b + c in float32 with a single rounding, as a fused multiply-add does.
+
+    The product is exact in float64. The float64 sum is rounded to odd, which avoids an error from rounding twice.
+    """
     product, addend = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
     total = product + addend
     share = total - product
@@ -90,7 +96,7 @@ def _float(stage: FloatScale, x: Array) -> Array:
 
 
 def _unclamped(stage: Stage, x: Array) -> Array:
-    """Of int64 values with their bias, channels last."""
+    """Applies the stage without its clamp. `x` is int64, includes the bias, and has its channels last."""
     if isinstance(stage, IntegerScale):
         return _integer(stage, x)
     if isinstance(stage, FixedPointScale):
@@ -103,7 +109,7 @@ def _unclamped(stage: Stage, x: Array) -> Array:
 
 @round_to_nearest()
 def requantize(acc: ArrayLike, stage: Stage, bias: ArrayLike | None = None, *, axis: int = -1) -> Array:
-    """What `qstage.requantize` gives, slowly."""
+    """Computes the same result as `qstage.requantize`, in plain NumPy. It is much slower."""
     acc = as_accumulators("acc", acc, check_stage(stage).acc_dtype)
     bias = None if bias is None else as_accumulators("bias", bias, stage.acc_dtype)
     axis = check_channels(acc.shape, bias, stage, axis)

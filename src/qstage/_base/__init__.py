@@ -1,1 +1,1 @@
-"""Arguments, addresses, back ends and threads."""
+"""Shared helpers for argument checks, memory addresses, files, back ends and threads."""

@@ -1,4 +1,4 @@
-"""The kernels that this CPU can run."""
+"""Lists the back ends that this CPU can run, and chooses one."""
 
 from itertools import count, takewhile
 from typing import Any
@@ -14,7 +14,7 @@ BEST = next(iter(NATIVE))
 
 
 def backends() -> tuple[str, ...]:
-    """The back ends that this CPU can run, best first. All give the same bytes."""
+    """Returns the names of the back ends that this CPU can run, best first. All give the same output."""
     return tuple(NATIVE)
 
 

@@ -1,4 +1,4 @@
-"""Reads whatever holds a user's numbers as an array, and refuses what NumPy would misread in silence."""
+"""Converts a user's container of numbers to an array. Rejects containers that NumPy would silently misread."""
 
 from collections import deque
 from collections.abc import Callable
@@ -27,7 +27,10 @@ def refuse_quantized(name: str, value: object) -> None:
 
 
 def _is_raw(value: Any) -> bool:
-    """A buffer's format is "B" both for uint8 and for no type at all. Only its source can tell which."""
+    """Returns whether `value` is a buffer of untyped bytes.
+
+    The buffer format is "B" both for uint8 and for untyped bytes, so this checks the object that owns the buffer.
+    """
     try:
         with memoryview(value) as view:
             return view.format == "B" and view.ndim == 1 and getattr(view.obj, "itemsize", None) != 1
@@ -44,13 +47,13 @@ def _refuse_raw(name: str, value: object) -> None:
 
 
 def _refuse_bool_item(name: str, value: object) -> None:
-    """Beside other numbers, NumPy would turn it into 0 or 1."""
+    """Rejects a bool in a list. NumPy would convert it to 0 or 1 if the list also has numbers."""
     if isinstance(value, bool) or (isinstance(value, np.ndarray | np.generic) and value.dtype == bool):
         raise ValidationError(f"{name} is bool; it must be a number")
 
 
 def _readable(name: str, value: Any, checks: tuple[Check, ...], item_checks: tuple[Check, ...]) -> Any:
-    """`value` in a form that np.asarray reads rightly. Lists are checked to any depth."""
+    """Returns `value` in a form that np.asarray reads correctly. Checks nested lists at every level."""
     if isinstance(value, list | tuple | deque):
         if _NUMBERS.issuperset(map(type, value)):
             return value
@@ -76,12 +79,15 @@ def _read(name: str, value: object, checks: tuple[Check, ...], item_checks: tupl
 
 
 def as_array(name: str, value: object) -> Array:
-    """For a caller that goes by the array's dtype. A byte buffer is uint8."""
+    """Converts `value` to an array, for a caller that checks the dtype itself. A byte buffer becomes uint8."""
     checks = refuse_masked, refuse_quantized
     return _read(name, value, checks, checks)
 
 
 def as_numbers(name: str, value: object) -> Array:
-    """For a caller that takes numbers of any size, and so cannot know what raw bytes mean."""
+    """Converts `value` to an array, for a caller that accepts any numeric type.
+
+    Untyped bytes are rejected, because the caller cannot know which type they hold.
+    """
     checks = refuse_masked, refuse_quantized, _refuse_raw
     return _read(name, value, checks, (*checks, _refuse_bool_item))

@@ -1,4 +1,4 @@
-"""How many CPUs this process may use, which in a container is fewer than the machine has."""
+"""Counts the CPUs that this process may use. In a container, that can be fewer than the machine has."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def _quota_files(root: Path) -> Iterator[list[Path]]:
-    """The files that hold "quota period" for this process's control groups, and for the groups above them."""
+    """Yields the files that hold the CPU quota and period of this process's control groups and their parents."""
     for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines():
         _, controllers, name = line.split(":", 2)
         group = Path(name.lstrip("/"))
@@ -22,7 +22,10 @@ def _quota_files(root: Path) -> Iterator[list[Path]]:
 
 @cache
 def cpu_quota(root: Path = Path("/")) -> int | None:
-    """The least ceil(quota / period) of those groups. None if there is no limit, or no control groups."""
+    """Returns the number of CPUs that the control groups allow, or None if there is no limit.
+
+    The number is the smallest ceil(quota / period) of this process's control groups and their parents.
+    """
     limits = []
     with suppress(OSError, ValueError):
         for files in _quota_files(root):

@@ -1,4 +1,4 @@
-"""Writes files and folders whole or not at all. A failure names the path and the cause."""
+"""Writes files and folders completely or not at all. An error names the path and the cause."""
 
 import os
 import shutil
@@ -18,7 +18,10 @@ _DRAFT_PREFIX = ".qstage-"
 
 @contextmanager
 def _draft_folder(parent: Path, destination: Path) -> Iterator[Path]:
-    """Give a hidden folder in `parent`, and remove it afterwards. An error in between is blamed on `destination`."""
+    """Yields a hidden folder in `parent`, and removes it afterwards.
+
+    An OSError becomes a ValidationError that names `destination`.
+    """
     try:
         with TemporaryDirectory(dir=parent, prefix=_DRAFT_PREFIX) as hidden:
             yield Path(hidden)
@@ -28,7 +31,7 @@ def _draft_folder(parent: Path, destination: Path) -> Iterator[Path]:
 
 @contextmanager
 def replaced_file(path: Path) -> Iterator[BinaryIO]:
-    """Give an open file that takes the place of `path` once all of it is on the disk."""
+    """Yields an open file, which replaces `path` after all its contents are on the disk."""
     target = path.resolve()
     with _draft_folder(target.parent, path) as hidden:
         draft = hidden / "draft"
@@ -51,7 +54,10 @@ def _check_new_or_empty(folder: Path) -> None:
 
 
 def _move_contents(source: Path, target: Path) -> None:
-    """Move everything or nothing. Folders go first, so that a manifest appears after what it lists."""
+    """Moves all entries of `source` into `target`, or none of them if a move fails.
+
+    Folders move first, so that a manifest appears after the files that it lists.
+    """
     names = [path.name for path in sorted(source.iterdir(), key=lambda path: (path.is_file(), path.name))]
     try:
         for name in names:
@@ -65,9 +71,9 @@ def _move_contents(source: Path, target: Path) -> None:
 
 @contextmanager
 def filled_folder(folder: Path) -> Iterator[Path]:
-    """Give a draft whose contents become those of `folder`, which must be new or empty.
+    """Yields a temporary folder, and then moves its contents into `folder`, which must be new or empty.
 
-    A folder that exists is kept and filled, since it may be a mount point or a shell's working directory.
+    An existing folder is filled and not replaced, because it may be a mount point or a shell's working directory.
     """
     _check_new_or_empty(folder)
     target = folder.resolve()
@@ -80,7 +86,7 @@ def filled_folder(folder: Path) -> Iterator[Path]:
 
 
 def write_npy(file: BinaryIO, array: Array) -> None:
-    """Write what `np.save` writes. That function loses the error of its last write to a real file."""
+    """Writes the same bytes as `np.save`, which does not report a failure of its last write to a real file."""
     array = np.require(array, requirements="C")
     np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
     file.write(array.reshape(-1).data)

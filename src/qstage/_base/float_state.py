@@ -1,4 +1,4 @@
-"""Shields NumPy's float arithmetic from the caller's settings."""
+"""Protects NumPy's float arithmetic from the caller's floating-point settings."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,10 @@ from .._native import lib
 
 @contextmanager
 def round_to_nearest() -> Iterator[None]:
-    """IEEE 754's defaults: ties to even, subnormal numbers kept, and silent overflow and underflow."""
+    """Switches to the IEEE 754 defaults, and restores the caller's settings afterwards.
+
+    Ties round to even, subnormal numbers are kept, and overflow and underflow give no warning.
+    """
     saved = lib.qs_round_to_nearest()
     try:
         with np.errstate(over="ignore", under="ignore"):

@@ -1,4 +1,4 @@
-"""The base of stages and layers."""
+"""The base class of stages and layers."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ from .backends import backends
 
 
 class Immutable:
-    """Cannot be changed, and pickles as its constructor's arguments, so a pickle outlives any packed form."""
+    """An object that cannot be changed after it is built.
+
+    Its pickle holds the constructor's arguments, so the pickle stays valid when the packed format changes.
+    """
 
     def _set(self, **attributes: object) -> None:
         for name, value in attributes.items():

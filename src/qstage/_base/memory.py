@@ -17,19 +17,22 @@ BYTES = ffi.typeof("char[]")  # ffi.from_buffer is quicker when it need not look
 
 
 def check_addressable(name: str, size: int) -> None:
-    """The C adds and doubles sizes in ptrdiff_t, which has 32 bits on some machines."""
+    """Rejects a size that could overflow in the C code.
+
+    The C code adds and doubles sizes in ptrdiff_t, which has 32 bits on some machines.
+    """
     if size > sys.maxsize // 2:
         raise ValidationError(f"{name} is {size:,}; on this machine it must be at most {sys.maxsize // 2:,}")
 
 
 def address(array: Array) -> Any:
-    """A pointer to the first element. It keeps nothing alive."""
+    """Returns a pointer to the first element. The pointer does not keep the array alive."""
     start = ffi.from_buffer(BYTES, array) if array.flags.c_contiguous else array.ctypes.data  # which is slower
     return ffi.cast("void *", start)
 
 
 def owner(array: Array) -> Array:
-    """The last array in the chain of views behind this one: the only one whose `resize` can free the memory."""
+    """Returns the last array in the chain of bases of `array`. Only a `resize` of that array can free the memory."""
     link: object = array
     while link is not None:
         if isinstance(link, np.ndarray):
@@ -39,9 +42,10 @@ def owner(array: Array) -> Array:
 
 
 def merge_axes(axes: Iterable[tuple[int, ...]], fewest: int) -> list[list[int]]:
-    """Joins each (size, *steps) that continues the axis before it, innermost first.
+    """Merges neighbouring axes that can be traversed as one axis.
 
-    Axes of size 1 are dropped, and then added at the outside if there are too few, with two steps.
+    Each axis is (size, *steps), and the innermost comes first. Axes of size 1 are dropped. If fewer than `fewest` axes
+    remain, outer axes of size 1 are added, each with two steps.
     """
     merged: list[list[int]] = []
     for size, *steps in axes:

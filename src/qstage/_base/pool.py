@@ -1,4 +1,7 @@
-"""Helper threads. ThreadPoolExecutor would queue a job even when no thread can start, and keep it for ever."""
+"""A pool of worker threads.
+
+ThreadPoolExecutor is not used, because it queues a job even when no thread can start, and then keeps it for ever.
+"""
 
 import sys
 from collections.abc import Callable, Sequence

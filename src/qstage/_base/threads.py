@@ -1,4 +1,4 @@
-"""Runs a long job in parts: on several threads if asked, and always so that Ctrl-C is answered."""
+"""Runs a long job in parts, so that threads can share it and Ctrl-C can stop it."""
 
 import os
 from collections import deque
@@ -37,9 +37,9 @@ def is_one_part(cost: int, threads: int) -> bool:
 
 
 def run_in_parts(work: Callable[[int, int], object], items: int, cost: int, threads: int) -> None:
-    """Calls `work(begin, end)` on ranges that cover `items`. No thread is still working when this ends.
+    """Calls `work(begin, end)` on ranges that together cover 0..items, and waits until all threads have finished.
 
-    `work` must own the memory that it touches, since a second Ctrl-C can cut the last wait short.
+    `work` must keep alive the memory that it uses, because a second Ctrl-C can interrupt the final wait.
     """
     threads = max(1, min(threads, items, cost // WORTH_A_THREAD))
     if threads > 1:
@@ -74,7 +74,10 @@ def run_in_parts(work: Callable[[int, int], object], items: int, cost: int, thre
 
 
 def _drain(todo: deque[Job]) -> Iterator[Job]:
-    """Each goes to one thread only: popleft is atomic even without the GIL, and a shared iterator is not."""
+    """Removes and yields jobs until the queue is empty.
+
+    Each job goes to only one thread, because popleft is atomic even without the GIL. A shared iterator is not.
+    """
     with suppress(IndexError):
         while True:
             yield todo.popleft()

@@ -1,4 +1,4 @@
-"""Turns arguments, as users hold them, into clean numbers and arrays, or refuses them."""
+"""Checks the user's arguments, and converts them to plain numbers and arrays."""
 
 import reprlib
 from collections.abc import Collection
@@ -32,7 +32,10 @@ def refuse_any(name: str, values: Array, wrong: Array, must: str, unit: str) -> 
 
 
 def _holds_objects(array: Array, kind: type) -> bool:
-    """NumPy keeps integers beyond 64 bits, and their neighbours, as objects."""
+    """Returns whether `array` is an object array whose items are all of type `kind`, and none is a bool.
+
+    NumPy makes an object array when any integer in a list does not fit 64 bits.
+    """
     if array.dtype != object:
         return False
     return all(issubclass(held, kind) and held is not bool for held in set(map(type, array.flat)))
@@ -46,7 +49,7 @@ def _all_within(array: Array, low: int, high: int) -> bool:
 
 
 def integers(name: str, value: object, low: int, high: int, unit: str = "channel") -> Array:
-    """An array of any integer type, with every value in low..high."""
+    """Converts `value` to an array of any integer type, and checks that every value is in low..high."""
     array = as_numbers(name, value)
     if array.size == 0 and isinstance(value, list | tuple | range):
         return array.astype(INT32)  # NumPy calls an empty list float
@@ -70,7 +73,10 @@ def integer(name: str, value: object, low: int = INT32_MIN, high: int = INT32_MA
 
 
 def as_accumulators(name: str, value: object, dtype: np.dtype[Any] = INT32) -> Array:
-    """A native, aligned array of int32 or int64: `value` itself if it is one, or a view of its low halves."""
+    """Converts `value` to an aligned array of `dtype` (int32 or int64) in native byte order.
+
+    It avoids a copy where it can, by returning `value` itself or a view of the low half of each element.
+    """
     if type(value) is np.ndarray and value.dtype == dtype and value.flags.aligned:
         return value
     limit = 2 ** (8 * dtype.itemsize - 1)
@@ -98,19 +104,22 @@ def scales(name: str, value: object, *, positive: bool = False, unit: str = "cha
 
 
 def finite_float32(name: str, array: Array, unit: str = "channel") -> Array:
-    """Call it where floats round to nearest."""
+    """Rounds `array` to float32, and checks that it stays finite. Call this inside `round_to_nearest`."""
     rounded = array.astype(np.float32)
     refuse_any(name, array, np.asarray(~np.isfinite(rounded)), "finite in float32", unit)
     return rounded
 
 
 def along_one_axis(array: Array) -> Array:
-    """Flat, if only one axis is longer than 1: frameworks shape a weight's parameters to broadcast against it."""
+    """Flattens `array` if only one axis is longer than 1.
+
+    Frameworks use shapes such as (O, 1, 1, 1) for per-channel parameters, so that they broadcast against the weights.
+    """
     return array.reshape(-1) if array.ndim > 1 and array.size == max(array.shape) else array
 
 
 def per_channel(name: str, array: Array) -> Array:
-    """The array as 0-d if it has one value, and else as 1-d."""
+    """Returns a 0-d array for a single value, and a 1-d array for per-channel values. Rejects other shapes."""
     if array.size == 1:
         return array.reshape(())
     if array.ndim != 1:
@@ -119,7 +128,7 @@ def per_channel(name: str, array: Array) -> Array:
 
 
 def common_length(**arrays: Array) -> int:
-    """The number of channels of these per-channel arrays; 1 if all are numbers."""
+    """Returns the number of channels, which must be the same in all 1-d arrays. Returns 1 if all are 0-d."""
     lengths = {name: array.size for name, array in arrays.items() if array.ndim}
     if len(set(lengths.values())) > 1:
         listed = " and ".join(f"{name} has {length} values" for name, length in lengths.items())
@@ -138,7 +147,7 @@ def pair(name: str, value: Any, must: str) -> tuple[Any, Any]:
 
 
 def choice(name: str, value: object, known: Collection[str]) -> str:
-    """The known name that `value` spells, in any letter case."""
+    """Returns the name in `known` that equals `value`, ignoring letter case and surrounding spaces."""
     for candidate in known:
         if isinstance(value, str) and value.strip().lower() == candidate.lower():
             return candidate

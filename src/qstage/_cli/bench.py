@@ -1,4 +1,4 @@
-"""`qstage bench`: times each back end beside NumPy."""
+"""`qstage bench`: times each back end, and compares it with NumPy."""
 
 import argparse
 import json
@@ -23,7 +23,7 @@ DEFAULT_WIDTHS = [3, 7, 15, 17, 21, 33, 63, 127, 799, 1921]
 
 
 def _widths(text: str) -> list[int]:
-    """Reads `7`, `7,21` or `1-130`."""
+    """Parses a list of widths, such as `7`, `7,21` or `1-130`."""
     widths: list[int] = []
     for item in text.replace(",", " ").split():
         match = re.fullmatch(r"([1-9][0-9]{0,6})(?:-([0-9]{1,7}))?", item)

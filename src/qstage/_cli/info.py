@@ -1,4 +1,4 @@
-"""`qstage info`: what a bug report needs."""
+"""`qstage info`: prints the versions and CPU details that a bug report needs."""
 
 import argparse
 import platform
@@ -13,7 +13,7 @@ HELP = "print the version, CPU features and back ends"
 
 
 def _features() -> str:
-    """What the back ends of this CPU need of it, each named once."""
+    """Lists the CPU features that the available back ends use, without duplicates."""
     needs = " ".join(ffi.string(lib.qs_backend_features(backend)).decode() for backend in NATIVE.values())
     return " ".join(dict.fromkeys(needs.split())) or "none"
 
@@ -30,7 +30,7 @@ def _info() -> dict[str, str]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Adds no arguments, because this command has none."""
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:

@@ -1,4 +1,4 @@
-"""Times calls side by side, and prints tables."""
+"""Times several functions in turns, and formats tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
@@ -6,7 +6,10 @@ from timeit import Timer
 
 
 def interleave(runs: Mapping[str, Callable[[], object]], rounds: int = 15, turn: float = 0.004) -> dict[str, float]:
-    """The median seconds per call. The calls take turns of about `turn` seconds, so drift hits all alike."""
+    """Returns the median seconds per call of each function.
+
+    The functions take turns of about `turn` seconds, so a change in the machine's speed affects all of them equally.
+    """
     timers = {name: Timer(run) for name, run in runs.items()}
     calls = {name: int(turn / max(min(timer.repeat(3, 1)), 1e-7)) + 1 for name, timer in timers.items()}
     samples = [{name: timer.timeit(calls[name]) / calls[name] for name, timer in timers.items()} for _ in range(rounds)]
@@ -14,7 +17,7 @@ def interleave(runs: Mapping[str, Callable[[], object]], rounds: int = 15, turn:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned, and valid Markdown."""
+    """Formats the rows as a Markdown table with aligned columns."""
     cells = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

@@ -1,4 +1,4 @@
-"""The workload of `qstage bench`: a stage with bias, beside the same formula in NumPy."""
+"""The workload that `qstage bench` times: a stage with a bias, and the same formula in NumPy."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,11 +19,14 @@ STAGE = FixedPointScale(multiplier=MULTIPLIER, right_shift=SHIFT, zero_point=ZER
 
 
 class MismatchError(Exception):
-    """A contender's bytes are wrong, so its time means nothing."""
+    """A back end or the NumPy formula gave a wrong output, so it must not be timed."""
 
 
 def stage_like(like: str, op: str) -> RoundingStage:
-    """That runtime's stage for about STAGE's scale: to int8, unless it has only uint8."""
+    """Builds the runtime's stage for about the same scale as STAGE.
+
+    The output is int8, or uint8 if the runtime has no int8.
+    """
     dtype = "int8" if "int8" in TABLE[like].outputs() else "uint8"
     return from_scales(0.65, 2.0**-SHIFT, 1, like=like, op=op, zero_point=ZERO_POINT, dtype=dtype)
 
@@ -34,14 +37,14 @@ def inputs(rows: int, width: int) -> tuple[Array, Array]:
 
 
 def in_numpy(acc: Array, bias: Array) -> Array:
-    """STAGE as one would write it in NumPy, in int64."""
+    """Computes STAGE in plain NumPy with int64, as a user would write it."""
     h = ((acc + bias).astype(np.int64) * MULTIPLIER + 2**30) >> 31
     y: Array = ((h + 2 ** (SHIFT - 1) - (h < 0)) >> SHIFT) + ZERO_POINT
     return np.clip(y, 0, 255).astype(np.uint8)
 
 
 def nanoseconds_per_element(stage: RoundingStage, rows: int, width: int) -> dict[str, float]:
-    """For each back end and for NumPy, once each has given the reference's bytes."""
+    """Times each back end and NumPy, after it checks that their outputs match the reference."""
     acc, bias = inputs(rows, width)
     runs: dict[str, Callable[[], Array]] = {
         name: configure(acc, bias, None, stage, backend=name).run for name in backends()

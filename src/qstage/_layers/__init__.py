@@ -1,1 +1,1 @@
-"""The exact products that feed a stage."""
+"""The exact matrix product and convolution, which compute the accumulators for a stage."""

@@ -1,4 +1,4 @@
-"""A batch of matrix products whose right sides serve once, ready for the kernels."""
+"""Prepares a batch of matrix products for the kernels. Each right-hand matrix is packed for one use."""
 
 from math import prod
 
@@ -15,16 +15,16 @@ _SLAB_BYTES, _WIDEST_TILE, _WIDEST_SLAB = 2**20, 64, 4096
 
 
 def spread(array: Array, batch: tuple[int, ...]) -> Array:
-    """A view of one side with the batch's axes first."""
+    """Broadcasts one operand so that its leading axes have the shape `batch`. It does not copy."""
     shape = batch + array.shape[-2:]
     return np.broadcast_to(array, shape) if batch and array.shape != shape else array
 
 
 class Layout:
-    """A qs_products with only the fields that follow from shapes, strides and types. It holds no array."""
+    """Holds a qs_products with only the fields that depend on shapes, strides and types. It refers to no array."""
 
     def __init__(self, a: Array, b: Array, out: Array, frame: Frame, backend: str) -> None:
-        """The arrays all have the batch's axes first."""
+        """Computes the layout. `a`, `b` and `out` must all start with the batch axes."""
         *batch, depth, columns = b.shape
         axes = merge_axes(reversed(list(zip(batch, a.strides, b.strides, out.strides, strict=False))), 0)
         slab_columns = min(max(_SLAB_BYTES // max(depth, 1) // _WIDEST_TILE, 1) * _WIDEST_TILE, _WIDEST_SLAB)
@@ -46,7 +46,10 @@ _layouts: dict[object, Layout] = {}
 
 
 def layout_of(a: Array, b: Array, out: Array, batch: tuple[int, ...], backend: str) -> Layout | None:
-    """None if one product has more axes than a frame. Working it out takes longer than a small product."""
+    """Returns the layout of these arrays, or None if one product has more axes than a Frame can describe.
+
+    Layouts are cached, because computing one takes longer than a small product.
+    """
     key = a.shape, a.strides, a.dtype, b.shape, b.strides, b.dtype, out.strides, out.dtype, backend
     if layout := _layouts.get(key):
         return layout
@@ -62,7 +65,7 @@ def layout_of(a: Array, b: Array, out: Array, batch: tuple[int, ...], backend: s
 
 
 class Products:
-    """One call's own copy of a layout's qs_products, completed, and all the memory that it points to."""
+    """Holds the complete qs_products for one call, and keeps alive all the memory that it points to."""
 
     def __init__(self, layout: Layout, b: Array, out: Array, constants: Constants, zero_point: int) -> None:
         bias = bias_pointer(constants.bias)

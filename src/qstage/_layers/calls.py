@@ -1,4 +1,4 @@
-"""A layer's constants bound to one layout of its input and output, ready for the kernels."""
+"""Prepares a layer for the kernels, for one memory layout of its input and output."""
 
 from collections.abc import Sequence
 from math import prod
@@ -23,7 +23,7 @@ _buffer, _run_layer, _NULL = ffi.from_buffer, lib.qs_run_layer, ffi.NULL
 
 
 class Frame(NamedTuple):
-    """An input and its output as the kernels see them, with strides in the order N, H, W, C."""
+    """The sizes and strides of an input and its output, as the kernels need them. Strides are in N, H, W, C order."""
 
     images: int
     y: Extent
@@ -34,7 +34,10 @@ class Frame(NamedTuple):
 
 
 def pointwise_frame(x: Array, out: Array) -> Frame | None:
-    """For channels-last arrays whose pixels map one to one: these go in lines as long as the strides allow."""
+    """Builds the frame for channels-last arrays in which each input pixel gives one output pixel.
+
+    Axes are merged into rows that are as long as the strides allow. Returns None if more than three pixel axes remain.
+    """
     axes = merge_axes(zip(x.shape[-2::-1], x.strides[-2::-1], out.strides[-2::-1], strict=True), 3)
     if len(axes) > 3:
         return None
@@ -44,7 +47,7 @@ def pointwise_frame(x: Array, out: Array) -> Frame | None:
 
 
 def layer_fields(frame: Frame, x: Array, out: Array) -> dict[str, Any]:
-    """Those of a qs_layer that follow from the layout."""
+    """Returns the fields of a qs_layer that depend on the memory layout."""
     return {
         "input_dtype": _DTYPES[x.dtype.char],
         "images": frame.images,
@@ -57,14 +60,14 @@ def layer_fields(frame: Frame, x: Array, out: Array) -> dict[str, Any]:
 
 
 def set_quantization(layer: Any, stage: Stage | None, zero_point: int, out: Array) -> None:
-    """Sets those fields of a qs_layer. The caller keeps the stage alive."""
+    """Sets the stage, accumulator width and zero point of a qs_layer. The caller must keep the stage alive."""
     layer.stage = ffi.NULL if stage is None else stage._native
     layer.wide = (out.dtype if stage is None else stage.acc_dtype) == INT64
     layer.zero_point = zero_point
 
 
 def bias_pointer(bias: Array | None) -> Any:
-    """To a copy as int64, which it keeps alive."""
+    """Returns a pointer to an int64 copy of the bias, or NULL for no bias. The pointer keeps the copy alive."""
     return ffi.NULL if bias is None else ffi.from_buffer("int64_t[]", bias.astype(np.int64))
 
 
@@ -73,7 +76,10 @@ def cost_of(outputs: int, terms: int) -> int:
 
 
 def run_items(function: Any, owner: Any, x: Array, out: Array, rows: Rows | None, threads: int) -> None:
-    """`function` is qs_run_layer or its like. `owner` has its `native` argument, `items` and `cost`."""
+    """Runs a C function on all work items of `owner`, in parts if the job is large.
+
+    `function` is qs_run_layer or qs_run_products. `owner` provides the struct `native`, the count `items` and `cost`.
+    """
     fields = rows.fields() if rows else {}
 
     def work(begin: int, end: int) -> None:
@@ -87,7 +93,7 @@ def run_items(function: Any, owner: Any, x: Array, out: Array, rows: Rows | None
 
 
 class Call:
-    """A qs_layer for arrays laid out as `x` and `out` are, and all the memory that it points to."""
+    """Holds a qs_layer for arrays with the layout of `x` and `out`, and keeps alive the memory that it points to."""
 
     def __init__(
         self,

@@ -26,10 +26,12 @@ _WEIGHT_SHAPES = {"NHWC": "(O, kH, kW, I / groups)", "NCHW": "(O, I / groups, kH
 
 
 class Conv2d(Layer):
-    """The cross-correlation of `x - input_zero_point` with `weight - weight_zero_point`, `+ bias`, then the stage.
+    """An exact 2-d convolution, whose weights are packed once.
 
-    `weight` is (O, kH, kW, I / groups) for NHWC and (O, I / groups, kH, kW) for NCHW, and is packed once.
-    With no stage the result is the accumulators.
+    It cross-correlates `x - input_zero_point` with `weight - weight_zero_point`, adds `bias`, and applies the stage.
+    With no stage, it returns the accumulators.
+
+    `weight` has the shape (O, kH, kW, I / groups) for NHWC, and (O, I / groups, kH, kW) for NCHW.
     """
 
     __module__ = "qstage"
@@ -111,7 +113,7 @@ def conv2d(
     threads: int = 1,
     **keywords: Any,
 ) -> Array:
-    """`Conv2d(weight, stage, **keywords)(x)`. It packs the weights at every call."""
+    """Computes one convolution, as `Conv2d(weight, stage, **keywords)(x)`. It packs the weights at every call."""
     layer = Conv2d(weight, stage, **keywords)
     if isinstance(out, np.ndarray):
         check_writable(out, weight=weight, bias=keywords.get("bias"))  # they are inputs too, and so must survive

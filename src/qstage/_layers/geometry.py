@@ -1,4 +1,4 @@
-"""Stride, dilation and padding: from what users write to the sizes of one convolution."""
+"""Checks the stride, dilation and padding of a convolution, and computes its sizes from them."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ PADDING_MODES = ("zeros", "circular", "reflect", "replicate")
 
 
 class Extent(NamedTuple):
-    """One spatial axis, as a qs_extent."""
+    """The sizes of a convolution along its height or its width. The fields are those of qs_extent."""
 
     input: int
     output: int
@@ -24,13 +24,13 @@ class Extent(NamedTuple):
 
     @property
     def after(self) -> int:
-        """The cells of padding that the last window reads."""
+        """The number of padding elements that the last window reads after the end of the input."""
         reach = (self.kernel - 1) * self.dilation + 1
         return max((self.output - 1) * self.stride + reach - self.input - self.before, 0)
 
 
 def _both(name: str, value: Any, must: str) -> tuple[Any, Any]:
-    """The two halves of a pair. One value stands for both."""
+    """Returns the two items of a pair. A single value is used for both."""
     if not isinstance(value, list | tuple):
         value = as_numbers(name, value).tolist()
     items = value if isinstance(value, list | tuple) else [value]
@@ -52,7 +52,7 @@ def _padding(padding: Any) -> str | tuple[Pair, Pair]:
 
 @dataclass(frozen=True)
 class Window:
-    """How a kernel slides. The fields are Conv2d's arguments."""
+    """Describes how a kernel moves over the input. The fields are arguments of Conv2d."""
 
     stride: Pair = (1, 1)
     dilation: Pair = (1, 1)
@@ -69,7 +69,10 @@ class Window:
         )
 
     def extent(self, axis: int, size: int, kernel: int) -> Extent:
-        """output = (before + size + after - reach) // stride + 1, where reach = (kernel - 1) * dilation + 1."""
+        """Computes the padding and the output size along one axis: 0 for the height, or 1 for the width.
+
+        output = (before + size + after - reach) // stride + 1, where reach = (kernel - 1) * dilation + 1.
+        """
         name, stride, dilation = ("height", "width")[axis], self.stride[axis], self.dilation[axis]
         reach = (kernel - 1) * dilation + 1
         if isinstance(self.padding, str):  # "same": ceil(size / stride) outputs, and an odd extra cell goes last

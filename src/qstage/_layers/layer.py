@@ -1,4 +1,4 @@
-"""What Linear and Conv2d share: their constants, and their calls."""
+"""The base class of Linear and Conv2d. It stores their constants and runs their calls."""
 
 from functools import cached_property
 from typing import Any
@@ -13,14 +13,14 @@ from .._base.threads import check_threads
 from .._base.values import LIMITS, Array
 from .._stage.base import Stage
 from .calls import REMEMBERED_LAYOUTS, Call, Frame
-from .operands import INT16, Constants, Names, as_input, check_zero_point
+from .operands import INT16, Constants, OperandNames, as_input, check_zero_point
 from .outputs import output_for
 from .packing import Packed
 from .rows import Rows
 
 
 class Layer(Immutable):
-    _names = Names()
+    _names = OperandNames()
     input_zero_point: int
     _constants: Constants
     _named_backend: str | None
@@ -31,7 +31,7 @@ class Layer(Immutable):
 
     @property
     def backend(self) -> str:
-        """The name of the kernels in use."""
+        """The name of the back end in use."""
         return self._backend
 
     @property
@@ -49,7 +49,7 @@ class Layer(Immutable):
 
     @cached_property
     def weight(self) -> Array:
-        """Read-only. It is unpacked when first asked for."""
+        """The weights, as a read-only array. They are unpacked on the first access."""
         weight = self._as_weight(self._packed.kernels())
         weight.flags.writeable = False
         return weight
@@ -65,7 +65,7 @@ class Layer(Immutable):
         groups: int = 1,
         dilated: bool = False,
     ) -> None:
-        """`kernels` is the weight seen as (O, kH, kW, I / groups)."""
+        """Checks the constants and packs the weights. `kernels` is the weights with shape (O, kH, kW, I / groups)."""
         constants = Constants.check(self._names, kernels.dtype, len(kernels), stage, bias, weight_zero_point)
         zero_point = values.integer(self._names.input_zero_point, input_zero_point, *LIMITS[INT16])
         chosen = choose_backend(backend)
@@ -75,19 +75,22 @@ class Layer(Immutable):
         self._set(_joined_stage=None if stage is None else stage._repeated(packed.native.joined_pixels))
 
     def _as_weight(self, kernels: Array) -> Array:
-        """The view of (O, kH, kW, I / groups) that the constructor takes."""
+        """Returns a view of `kernels`, which is (O, kH, kW, I / groups), in the shape that the constructor takes."""
         raise NotImplementedError
 
     def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """Raises if the layer cannot take an input of this shape."""
+        """Returns the output shape for this input shape. Raises ValidationError if the layer cannot accept it."""
         raise NotImplementedError
 
     def _frame(self, x: Array, out: Array) -> Frame | None:
-        """None if they have more axes than a frame."""
+        """Returns the frame of `x` and `out`, or None if they have more axes than a Frame can describe."""
         raise NotImplementedError
 
     def _bind(self, x: Array, out: Array, staged: bool = True) -> Call | None:
-        """For checked arrays that are not empty. None if they have more axes than a frame."""
+        """Prepares a call for arrays that are already checked and not empty.
+
+        Returns None if they have more axes than a Frame can describe.
+        """
         frame, stage = self._frame(x, np.asarray(out)), self._joined_stage if staged else None
         return frame and Call(self._packed, stage, self.bias, self.input_zero_point, frame, x, out)
 
@@ -131,7 +134,10 @@ class Layer(Immutable):
         return self._apply(x, out, threads)
 
     def accumulate(self, x: ArrayLike, *, out: Array | None = None, threads: int = 1) -> Array:
-        """The accumulators, bias included: int64 for int16 input or a 64-bit stage, and else int32."""
+        """Returns the accumulators with the bias added, and does not apply the stage.
+
+        They are int64 if the input is int16 or the stage's `acc_dtype` is int64. Otherwise they are int32.
+        """
         return self._apply(x, out, threads, staged=False)
 
     # Arrays travel as plain values, because NumPy 1 cannot open the pickles of NumPy 2.

@@ -12,9 +12,12 @@ from .rows import Rows, row_scales, row_zero_points
 
 
 class Linear(Layer):
-    """`(x - input_zero_point) @ (weight - weight_zero_point).T + bias`, then the stage.
+    """An exact fully connected layer, whose weights are packed once.
 
-    `weight` is (N, K) and is packed once; `x` is (..., K). With no stage the result is the accumulators.
+    It computes `(x - input_zero_point) @ (weight - weight_zero_point).T + bias`, and applies the stage. With no stage,
+    it returns the accumulators.
+
+    `weight` has the shape (N, K), and `x` has the shape (..., K).
     """
 
     __module__ = "qstage"
@@ -43,7 +46,10 @@ class Linear(Layer):
         input_zero_point: ArrayLike | None = None,
         input_scale: ArrayLike | None = None,
     ) -> Array:
-        """Applies the layer. The last two are for this call only: each a number, or one for each row."""
+        """Applies the layer to `x`.
+
+        `input_zero_point` and `input_scale` apply to this call only. Each is a number, or has one value for each row.
+        """
         if input_zero_point is None and input_scale is None:
             return self._apply(x, out, threads)
         x = as_input("x", x)

@@ -13,8 +13,8 @@ from .._stage.base import Stage, check_stage, check_stage_channels
 INT16 = np.dtype(np.int16)
 
 
-class Names(NamedTuple):
-    """What the user calls the arguments, for messages."""
+class OperandNames(NamedTuple):
+    """The names that error messages use for a layer's arguments."""
 
     input: str = "x"
     weight: str = "weight"
@@ -30,7 +30,7 @@ def as_bytes(name: str, value: ArrayLike) -> Array:
 
 
 def as_input(name: str, value: ArrayLike) -> Array:
-    """Native and aligned."""
+    """Converts a layer's input to an aligned uint8, int8 or int16 array in native byte order."""
     array = values.as_array(name, value)
     if array.dtype.char not in "bBh":
         raise ValidationError(f"{name} has dtype {array.dtype}; it must be uint8 or int8, or int16")
@@ -38,7 +38,7 @@ def as_input(name: str, value: ArrayLike) -> Array:
 
 
 class Constants(NamedTuple):
-    """All but the weights. The arrays are private and read-only."""
+    """A layer's constants, except its weights. The arrays are read-only copies."""
 
     stage: Stage | None
     bias: Array | None
@@ -47,7 +47,7 @@ class Constants(NamedTuple):
     @classmethod
     def check(
         cls,
-        names: Names,
+        names: OperandNames,
         weight_dtype: np.dtype[Any],
         outputs: int,
         stage: Stage | None,
@@ -80,7 +80,7 @@ class Constants(NamedTuple):
         return cls(stage, bias, _frozen(zero_points, INT32))
 
     def sum_dtype(self, input_dtype: np.dtype[Any]) -> np.dtype[Any]:
-        """That of the accumulators before any stage."""
+        """Returns the dtype of the accumulators, and checks that the bias fits it."""
         if input_dtype == INT16 or (self.stage is not None and self.stage.acc_dtype == INT64):
             return INT64
         if self.bias is not None and self.bias.dtype != INT32:
@@ -97,14 +97,14 @@ def _frozen(value: ArrayLike, dtype: np.dtype[Any]) -> Array:
     return array
 
 
-def check_depth(names: Names, shape: tuple[int, ...], depth: int) -> None:
+def check_depth(names: OperandNames, shape: tuple[int, ...], depth: int) -> None:
     if shape[-1:] != (depth,):
         raise ValidationError(
             f"{names.input} has shape {shape}; its last axis must be {depth}, the depth of {names.weight}"
         )
 
 
-def check_zero_point(names: Names, zero_point: int, input_dtype: np.dtype[Any]) -> int:
+def check_zero_point(names: OperandNames, zero_point: int, input_dtype: np.dtype[Any]) -> int:
     low, high = LIMITS[input_dtype]
     if type(zero_point) is int and low <= zero_point <= high:
         return zero_point

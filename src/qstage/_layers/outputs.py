@@ -1,4 +1,4 @@
-"""A layer's output: allocated, or the caller's and checked."""
+"""Allocates a layer's output, or checks the output array that the caller passed."""
 
 import os
 import sys

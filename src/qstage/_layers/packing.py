@@ -1,4 +1,4 @@
-"""Weights in the form that a back end's kernels read. csrc/api.h describes the layouts."""
+"""Packs weights into the order in which a back end's kernels read them. csrc/api.h describes the layouts."""
 
 from functools import partial
 from typing import Any
@@ -15,26 +15,26 @@ _PANEL = 16
 
 
 def weights_fields(kernels: Array) -> dict[str, Any]:
-    """Those of a qs_weights that follow from the layout of (..., O, kH, kW, I) weights."""
+    """Returns the fields of a qs_weights that depend on the layout. `kernels` has the shape (..., O, kH, kW, I)."""
     steps = zip(("output", "row", "column", "input"), kernels.strides[-4:], strict=True)
     return dict(steps, is_unsigned=kernels.dtype.kind == "u")
 
 
 def zero_points_pointer(zero_points: Array, outputs: int) -> Any:
-    """To one for each output, which it keeps alive."""
+    """Returns a pointer to an array with one zero point for each output. The pointer keeps the array alive."""
     each = np.empty(outputs, np.int32)
     each[:] = zero_points
     return ffi.from_buffer("int32_t[]", each)
 
 
 def is_asymmetric(zero_points: Array, dtype: np.dtype[Any]) -> bool:
-    """Whether one is not 0 once the weights are packed as int8."""
+    """Returns whether any zero point differs from 0 after the weights are converted to int8 for packing."""
     middle = 128 * (dtype.kind == "u")
     return zero_points.ravel().tolist().count(middle) != zero_points.size
 
 
 def packed_fields(kernels: Array, backend: str, groups: int = 1) -> dict[str, Any]:
-    """Those of a qs_packed that follow from the shape."""
+    """Returns the fields of a qs_packed that depend on the shape of the weights."""
     outputs, height, width, inputs = kernels.shape[-4:]
     check_addressable(
         "the number of weights, with their sums,", max(outputs, 1) * (height * width * max(inputs, 1) + 16)
@@ -50,7 +50,10 @@ def packed_fields(kernels: Array, backend: str, groups: int = 1) -> dict[str, An
 
 
 def _join_small_groups(kernels: Array, zero_points: Array, groups: int) -> tuple[Array, int]:
-    """Groups too small to fill a panel become the diagonal blocks of larger ones. The rest is the zero point."""
+    """Joins groups that are too small to fill a panel, and returns the new weights and the new number of groups.
+
+    The weights of a joined group are block-diagonal. All other entries equal the zero point, so they add nothing.
+    """
     outputs, height, width, inputs = kernels.shape
     each = outputs // groups
     joined = max(
@@ -64,10 +67,13 @@ def _join_small_groups(kernels: Array, zero_points: Array, groups: int) -> tuple
 
 
 class Packed:
-    """A qs_packed and its memory. It is the only copy of a dense layer's weights."""
+    """Holds a qs_packed and its memory. For a layer without groups, this is the only copy of the weights."""
 
     def __init__(self, kernels: Array, zero_points: Array, groups: int, dilated: bool, backend: str) -> None:
-        """`kernels` is (O, kH, kW, I / groups). `dilated` says that the cells of a kernel row are apart."""
+        """Packs `kernels`, which has the shape (O, kH, kW, I / groups).
+
+        `dilated` is true if the dilation along the width is above 1.
+        """
         self.shape, self.dtype = kernels.shape, kernels.dtype
         given = kernels
         kernels, joined_groups = _join_small_groups(kernels, zero_points, groups)
@@ -86,7 +92,7 @@ class Packed:
         self._given = given.copy() if groups > 1 or self.native.depthwise else None
 
     def kernels(self) -> Array:
-        """A new array of the weights as they were given."""
+        """Returns a new array with the original, unpacked weights."""
         if self._given is not None:
             return self._given.copy()
         packed, (outputs, height, width, inputs) = self.native, self.shape

@@ -1,4 +1,4 @@
-"""`matmul`: matrix products whose right side serves once."""
+"""`matmul`: matrix products that pack their right-hand matrix at every call."""
 
 from math import prod
 
@@ -14,11 +14,11 @@ from .._stage.base import Stage
 from .batches import Products, layout_of, spread
 from .calls import run_items
 from .linear import Linear
-from .operands import Constants, Names, as_bytes, as_input, check_depth, check_zero_point
+from .operands import Constants, OperandNames, as_bytes, as_input, check_depth, check_zero_point
 from .outputs import output_for
 from .rows import Rows, row_zero_points
 
-_NAMES = Names("a", "b", "a_zero_point", "b_zero_point")
+_NAMES = OperandNames("a", "b", "a_zero_point", "b_zero_point")
 
 
 def _batch_shape(a: Array, b: Array) -> tuple[int, ...]:
@@ -33,7 +33,10 @@ def _batch_shape(a: Array, b: Array) -> tuple[int, ...]:
 
 
 def _check_shared_by_batch(b_zero_point: ArrayLike) -> None:
-    """ONNX's (B, 1, 1), one for each product, would otherwise pass for one for each column where B is N."""
+    """Rejects a `b_zero_point` that has one value for each product of a batch.
+
+    ONNX allows the shape (B, 1, 1). If B equals N, that shape would be mistaken for one value for each column.
+    """
     shape = as_array("b_zero_point", b_zero_point).shape
     if prod(shape[:-2]) != 1:
         raise ValidationError(
@@ -42,7 +45,10 @@ def _check_shared_by_batch(b_zero_point: ArrayLike) -> None:
 
 
 def _zero_points(given: ArrayLike, a: Array, shape: tuple[int, ...]) -> tuple[int, Rows | None]:
-    """The one that joins the bias, and those of the rows if they differ."""
+    """Checks `a_zero_point`. Returns (zero point, None) if all rows share it, and (0, Rows) if each has its own.
+
+    A shared zero point is later folded into the bias.
+    """
     if type(given) is int:
         return check_zero_point(_NAMES, given, a.dtype), None
     zero_points = row_zero_points(_NAMES.input_zero_point, given, a.dtype, shape)
@@ -61,9 +67,10 @@ def matmul(
     threads: int = 1,
     backend: str | None = None,
 ) -> Array:
-    """`(a - a_zero_point) @ (b - b_zero_point) + bias`, then the stage. `a` is (..., K) and `b` is (..., K, N).
+    """Computes `(a - a_zero_point) @ (b - b_zero_point) + bias`, and applies the stage.
 
-    Batches broadcast as in `np.matmul`. It packs `b` at every call; `Linear` does that once.
+    `a` has the shape (..., K), and `b` has the shape (..., K, N). Batch axes broadcast as in `np.matmul`. This function
+    packs `b` at every call. To pack it only once, use `Linear`.
     """
     a, b = as_input("a", a), as_bytes("b", b)
     if b.ndim < 2:

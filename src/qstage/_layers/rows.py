@@ -1,4 +1,4 @@
-"""What one call of a matrix product gives each of its rows: a zero point and a scale."""
+"""The per-row zero points and scales for one call of a matrix product."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from .._stage.dequantize import Dequantize
 
 
 class Rows(NamedTuple):
-    """Each array is 0-d, or has the output's shape without its last axis."""
+    """The zero points and scales of the rows. Each array is 0-d, or has the output's shape without its last axis."""
 
     zero_points: Array | None = None
     scales: Array | None = None
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
         return Rows(*(array if array is None or not array.ndim else array[index][...] for array in self))
 
     def fields(self) -> dict[str, Any]:
-        """Those of a qs_rows. They keep its memory alive."""
+        """Returns the fields of a qs_rows. The returned pointers keep their arrays alive."""
         fields: dict[str, Any] = {}
         for name, array, c_type in ("zero_point", self.zero_points, "int32_t[]"), ("scale", self.scales, "float[]"):
             if array is not None:
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 
 def _by_row(name: str, array: Array, shape: tuple[int, ...]) -> Array:
-    """`shape` is the output's."""
+    """Returns `array` as a 0-d array, or with one value for each row of an output of this `shape`."""
     if array.size == 1:
         return array.reshape(())
     if array.ndim == 1 or array.shape[-1] == 1:

@@ -1,4 +1,4 @@
-"""The stage that a runtime builds from a layer's three scales."""
+"""Builds the stage that a runtime uses for a layer's input, weight and output scales."""
 
 import warnings
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _ACTIVATIONS = {"relu": (0, None), "relu6": (0, 6), "relu_n1_to_1": (-1, 1)}
 
 
 def _stored_scale(name: str, value: ArrayLike, *, positive: bool = False) -> Array:
-    """A scale as a model file stores it."""
+    """Checks a scale and rounds it to float32, which is how a model file stores it."""
     given = values.scales(name, value, positive=positive)
     stored = values.per_channel(name, values.along_one_axis(given) if name == "weight_scale" else given).astype(
         np.float32
@@ -59,7 +59,10 @@ def activation_clamp(
 def _arithmetic(
     like: str, op: str | None, dtype: str, acc_dtype: str, per_channel: bool, rounding: str | None
 ) -> Arithmetic:
-    """What `like` computes, with the caller's rule if there is one. Without `op`, all operators have to agree."""
+    """Returns the arithmetic of the runtime `like`. If `rounding` is given, it replaces the runtime's rule.
+
+    If `op` is None, the arithmetic must be the same for all operators.
+    """
     if not TABLE[like].outputs(acc_dtype):
         others = ", ".join(name for name, runtime in TABLE.items() if runtime.outputs(acc_dtype))
         raise ValidationError(f"acc_dtype is {acc_dtype}, which {like} does not have; these do: {others}")
@@ -100,7 +103,7 @@ def build_stage(
     real_bias: ArrayLike | None = None,
     rounding: str | None = None,
 ) -> FixedPointScale | FloatScale:
-    """Does the work of `from_scales`, with no warning about a dtype that the runtime lacks."""
+    """Builds the same stage as `from_scales`, but does not warn if the runtime cannot produce `dtype`."""
     like = values.choice("like", like, TABLE)
     dtype, accumulators = values.output_dtype(dtype), values.accumulator_dtype(acc_dtype).name
     zero_point = values.integer(f"zero_point for {dtype}", zero_point, *LIMITS[dtype])
@@ -137,7 +140,10 @@ def from_scales(
     real_bias: ArrayLike | None = None,
     rounding: str | None = None,
 ) -> FixedPointScale | FloatScale:
-    """The stage that the runtime `like` builds from these scales. `RUNTIMES` lists the names."""
+    """Returns the stage that is bit-exact with the runtime `like` for a layer with these scales.
+
+    `RUNTIMES` lists the values of `like`. docs/rounding.md describes the other arguments.
+    """
     like = values.choice("like", like, TABLE)
     stage = build_stage(
         input_scale,

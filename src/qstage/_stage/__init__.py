@@ -1,1 +1,1 @@
-"""The output stage: its parameters, its one checker, and the calls that run it."""
+"""The output stage: its parameters, the argument checks, and the functions that run it."""

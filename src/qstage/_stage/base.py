@@ -1,4 +1,7 @@
-"""What every stage is: a value that compares and pickles as its arguments, and a qs_stage for the kernels."""
+"""The base class of all stages.
+
+A stage is compared and pickled by its arguments. It also holds the qs_stage struct that the kernels read.
+"""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, TypeVar
@@ -16,7 +19,7 @@ _C_ARRAYS = {"int32": "int32_t[]", "float32": "float[]", "float64": "double[]"}
 
 
 def rules_of(*families: int) -> tuple[str, ...]:
-    """The names of the rules that csrc/api.h lists in these families."""
+    """Returns the names of the rules that csrc/api.h lists in these families."""
     rules = sorted(ffi.typeof("qs_rule").elements.items())
     return tuple(name.removeprefix("QS_").lower() for rule, name in rules if lib.qs_rule_family(rule) in families)
 
@@ -34,7 +37,7 @@ def _show(value: object) -> str:
 
 
 class Stage(Immutable):
-    """What all kinds of stage share."""
+    """The base class of all stages. A stage holds the parameters of one requantization."""
 
     _omitted: ClassVar[dict[str, object]] = {}  # arguments that `repr` and pickles leave out at these values
     dtype: np.dtype[Any]
@@ -51,7 +54,7 @@ class Stage(Immutable):
         self._set(**parameters, _parameters=parameters, _channels=channels)
 
     def _compile(self, rule: str, fields: dict[str, object], **arrays: Array) -> None:
-        """Builds the qs_stage from typed arrays. It holds bare pointers, so `_arrays` keeps them alive."""
+        """Builds the qs_stage from typed arrays. The struct has only raw pointers, so `_arrays` keeps them alive."""
         pointers = {
             name: ffi.from_buffer(_C_ARRAYS[array.dtype.name], np.full(self._channels, array))
             for name, array in arrays.items()
@@ -77,13 +80,13 @@ class Stage(Immutable):
         return type(self)(**self._arguments() | changes)
 
     def _of_channels(self: Self, channels: Iterable[int]) -> Self:
-        """The stage of these channels, in this order."""
+        """Returns a stage that has only these channels, in this order."""
         listed, each = list(channels), self._parameters.items()
         chosen = {name: [value[i] for i in listed] for name, value in each if isinstance(value, tuple)}
         return self._with(**chosen) if chosen else self
 
     def _repeated(self: Self, times: int) -> Self:
-        """The stage of that many copies of its channels, side by side."""
+        """Returns a stage whose list of channels is this stage's list, repeated `times` times."""
         return self._of_channels([*range(self._channels)] * times) if times > 1 else self
 
     def __eq__(self, other: object) -> bool:

@@ -1,4 +1,4 @@
-"""Test vectors for hardware: the accumulators on both sides of every step of a stage's staircase."""
+"""Finds test vectors for hardware: the accumulators just before and just after each change of a stage's output."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _SHIFTS_IN_32_BITS = ("double", "double_up", "floor_up")
 
 
 def safe_range(stage: RoundingStage) -> tuple[Array, Array]:
-    """For each channel, the least and the greatest accumulator at which nothing wraps."""
+    """Returns, for each channel, the smallest and the largest accumulator that does not overflow."""
     zeros = np.zeros(stage._channels, np.int64)
     if stage.acc_dtype != INT32:
         return zeros - 2**47, zeros + 2**47 - 1
@@ -34,14 +34,17 @@ def _outputs(stage: RoundingStage, x: Array) -> Array:
 
 
 def _first_reaching(stage: RoundingStage, rises: Array, low: Array, high: Array) -> Array:
-    """By bisection, the least x in (low, high] whose output is at least that far from the output at `low`."""
+    """Finds the smallest x in (low, high] whose output differs from the output at `low` by at least `rises`."""
     start = _outputs(stage, low)
     below, reaching = np.broadcast_to(low, rises.shape), np.broadcast_to(high, rises.shape)
     return first_true(lambda x: abs(_outputs(stage, x) - start) >= rises, below, reaching)
 
 
 def _spread(first: Array | int, last: Array, count: int) -> Array:
-    """`count` rows of integers from `first` to `last`, evenly apart. If there are no more than that, each occurs."""
+    """Returns `count` rows of evenly spaced integers from `first` to `last`.
+
+    If the range has at most `count` integers, all of them appear.
+    """
     gaps = np.maximum(count - 1, 1)
     whole, rest = np.divmod(last - first, gaps)
     places = np.arange(count)[:, None]
@@ -49,17 +52,22 @@ def _spread(first: Array | int, last: Array, count: int) -> Array:
 
 
 def _distinct_first(columns: Array) -> Array:
-    """Each column sorted, with its repeats replaced by its last value, and the rows that no column needs dropped."""
+    """Sorts each column, and replaces its duplicates with copies of its largest value, at the end.
+
+    Rows that hold only such copies are dropped.
+    """
     ordered = np.sort(columns, 0)
     repeats = np.diff(ordered, axis=0, prepend=ordered[:1] - 1) == 0
     return np.sort(np.where(repeats, ordered[-1], ordered), 0)[: (~repeats).sum(0).max()]
 
 
 def boundaries(stage: Stage, *, most: int = 512) -> Array:
-    """At most `most` rows of accumulators, bias included, with one column for each of the stage's channels.
+    """Returns the accumulators just before and just after each step of the stage's output.
 
-    A column rises, and has both sides of every step and both ends of the range in which nothing wraps. Where there
-    are more steps than rows, they are spread evenly. A column with fewer repeats its last value.
+    The result has at most `most` rows, and one column for each channel. The values already include the bias.
+
+    Each column is sorted. Its first and last values are the smallest and largest accumulators that do not overflow. If
+    not all steps fit, evenly spaced steps are chosen. A column that needs fewer rows repeats its last value.
     """
     if not isinstance(check_stage(stage), RoundingStage):
         raise values.refusal("stage", stage, "one with integer outputs: Dequantize has no steps")

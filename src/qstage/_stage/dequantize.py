@@ -1,4 +1,4 @@
-"""The stage of dynamic quantization: from accumulators to float32."""
+"""The stage for dynamic quantization, which converts accumulators to float32."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ RealClamp = tuple[float | None, float | None]
 
 
 def _real_clamp(clamp: Sequence[float | None] | Array | None) -> RealClamp | None:
-    """An infinite end is no end."""
+    """Checks a clamp with real bounds. An infinite bound becomes None, which means no bound."""
     if clamp is None:
         return None
     must = "None or real bounds (low, high) with low <= high"
@@ -28,12 +28,15 @@ def _real_clamp(clamp: Sequence[float | None] | Array | None) -> RealClamp | Non
 
 
 def _unsigned_zeros(array: Array) -> Array:
-    """-0 becomes 0, and then no result is -0: CPUs disagree on the larger of the two."""
+    """Replaces -0 with 0, so that no result is -0. CPUs disagree on whether max(0, -0) is 0 or -0."""
     return np.asarray(array + np.zeros_like(array))
 
 
 class Dequantize(Stage):
-    """`float32(acc + bias) * scale + real_bias` in float32, not fused, then the clamp."""
+    """A stage that converts accumulators to float32.
+
+    It computes `float32(acc + bias) * scale + real_bias` in float32, without a fused multiply-add, and then clamps.
+    """
 
     __module__ = "qstage"
     dtype = np.dtype(np.float32)

@@ -1,4 +1,4 @@
-"""From a real scale to a fixed-point multiplier."""
+"""Converts a real scale to a fixed-point multiplier and a shift."""
 
 from typing import Any
 
@@ -14,7 +14,10 @@ _TOO_LARGE = 2.0**30 - 0.25
 
 
 def split_scales(name: str, k: Array) -> tuple[Array, Array]:
-    """k = m / 2^(31 + s), with m in [2^30, 2^31) and ties away from zero; (0, 0) where s would pass 31."""
+    """Splits each scale k into a multiplier m and a right shift s, so that m / 2^(31 + s) is nearest to k.
+
+    m is in [2^30, 2^31), and ties round away from zero. The result is (0, 0) where s would be above 31.
+    """
     values.refuse_any(name, k, k >= _TOO_LARGE, "under 2^30 for a fixed-point multiplier", "channel")
     fraction, exponent = np.frexp(k)
     # Every step is exact, so the caller's rounding mode plays no part.
@@ -26,6 +29,6 @@ def split_scales(name: str, k: Array) -> tuple[Array, Array]:
 
 @round_to_nearest()
 def quantize_multiplier(scale: ArrayLike) -> tuple[Any, Any]:
-    """The `(multiplier, right_shift)` of a real scale: ints for a number, int32 arrays for an array."""
+    """Converts a real scale to `(multiplier, right_shift)`. A number gives ints, and an array gives int32 arrays."""
     multiplier, right_shift = split_scales("scale", values.scales("scale", scale))
     return (multiplier, right_shift) if multiplier.ndim else (int(multiplier), int(right_shift))

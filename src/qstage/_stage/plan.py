@@ -1,4 +1,4 @@
-"""configure, run and requantize: binding arrays to the kernels."""
+"""Connects the user's arrays to the kernels: `configure`, `run` and `requantize`."""
 
 import weakref
 from functools import partial
@@ -23,7 +23,7 @@ _NO_MEMORY = "no memory for the output stage's tables"
 
 
 class _Job:
-    """A qs_job, and all the memory that it points to."""
+    """Holds a qs_job struct, and keeps alive all the memory that it points to."""
 
     def __init__(self, acc: Array, bias: Array | None, out: Array, stage: Stage, axis: int, backend: str):
         fields = walk(acc, out, axis)
@@ -39,7 +39,7 @@ class _Job:
 
 
 class Plan:
-    """Arrays bound to a stage by `configure`."""
+    """A stage together with its checked input and output arrays. `configure` creates it."""
 
     __module__ = "qstage"
     __slots__ = ("__weakref__", "_backend", "_job", "_out", "_pins", "_run")
@@ -75,11 +75,11 @@ class Plan:
 
     @property
     def backend(self) -> str:
-        """The name of the kernels in use."""
+        """The name of the back end in use."""
         return self._backend
 
     def run(self) -> Array:
-        """Requantizes what `acc` and `bias` hold now, and returns `out`."""
+        """Requantizes the current contents of `acc` and `bias`, and returns `out`."""
         if not self._out.flags.writeable:
             raise ValidationError("out was made read-only after configure; it must be writable")
         if self._run() is False:
@@ -106,12 +106,16 @@ def configure(
     threads: int = 1,
     backend: str | None = None,
 ) -> Plan:
-    """Binds native arrays of the stage's `acc_dtype`, and keeps them alive. `out=None` allocates the output."""
+    """Checks the arrays once, and returns a plan that can run many times.
+
+    `acc` and `bias` must be aligned arrays of the stage's `acc_dtype`, in native byte order. The plan keeps the arrays
+    alive. With `out=None`, the output is allocated.
+    """
     return Plan(acc, bias, out, stage, axis, threads, backend)
 
 
 def run(plan: Plan) -> Array:
-    """The same as `plan.run()`."""
+    """Runs the plan and returns its output. This is the same as `plan.run()`."""
     if not isinstance(plan, Plan):
         raise refusal("plan", plan, "the Plan that configure returns")
     return plan.run()
@@ -127,7 +131,10 @@ def requantize(
     threads: int = 1,
     backend: str | None = None,
 ) -> Array:
-    """Applies the stage to `acc + bias`. They may be any integers that fit its `acc_dtype`, in any container."""
+    """Applies the stage to `acc + bias`, and returns the result.
+
+    `acc` and `bias` can be arrays, lists or tensors of any integers that fit the stage's `acc_dtype`.
+    """
     x = as_accumulators("acc", acc, check_stage(stage).acc_dtype)
     b = None if bias is None else as_accumulators("bias", bias, stage.acc_dtype)
     shape, size = x.shape, x.size

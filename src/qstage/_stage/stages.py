@@ -1,4 +1,4 @@
-"""Stages: how accumulators become small integers. docs/rounding.md has the formulas."""
+"""The stages that requantize accumulators to 8-bit or 16-bit integers. docs/rounding.md has the formulas."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -25,12 +25,15 @@ def _integers(name: str, value: ArrayLike, low: int = INT32_MIN, high: int = INT
 
 
 def _cut_to_15_bits(m: Array) -> Array:
-    """min(up(m, 16), 2^15 - 1) * 2^16"""
+    """Rounds multipliers to 15 bits for the rule `scale16`: min(up(m, 16), 2^15 - 1) * 2^16."""
     return np.asarray(np.minimum((m.astype(np.int64) + 2**15) >> 16, 2**15 - 1) << 16, np.int32)
 
 
 def _round_to_15_bits(m: Array, s: Array) -> tuple[Array, Array]:
-    """up(m, 16) * 2^16 and s; where that reaches 2^31, half of it and s - 1."""
+    """Rounds multipliers to 15 bits for the rule `rndnu16`, and returns them with their shifts.
+
+    The new multiplier is up(m, 16) * 2^16. If that reaches 2^31, it is halved and the shift becomes s - 1.
+    """
     rounded = (m.astype(np.int64) + 2**15) >> 16 << 16
     carry = rounded >> 31
     return np.asarray(rounded >> carry, np.int32), np.asarray(s - carry, np.int32)
@@ -50,7 +53,7 @@ def _clamp(clamp: ClampLike, dtype: np.dtype[Any]) -> Clamp | None:
 
 
 class RoundingStage(Stage):
-    """What the stages with integer outputs share."""
+    """The base class of the stages that have integer outputs."""
 
     _roundings: ClassVar[tuple[str, ...]]
     _omitted: ClassVar[dict[str, object]] = {"acc_dtype": "int32"}
@@ -79,7 +82,11 @@ class RoundingStage(Stage):
 
 
 class IntegerScale(RoundingStage):
-    """`((acc + bias + offset) * multiplier) >> right_shift` in wrapping int32, then the clamp."""
+    """A stage with an integer multiplier.
+
+    It computes `((acc + bias + offset) * multiplier) >> right_shift` in int32, which wraps on overflow, and then
+    clamps.
+    """
 
     __module__ = "qstage"
     _roundings = rules_of(lib.QS_INTEGER)
@@ -105,7 +112,10 @@ class IntegerScale(RoundingStage):
 
 
 class FixedPointScale(RoundingStage):
-    """`(acc + bias) * multiplier / 2**(31 + right_shift)`, rounded, `+ zero_point`, then the clamp."""
+    """A stage with a fixed-point multiplier, as in TFLite Micro and CMSIS-NN.
+
+    It rounds `(acc + bias) * multiplier / 2**(31 + right_shift)`, adds `zero_point`, and then clamps.
+    """
 
     __module__ = "qstage"
     _roundings = rules_of(lib.QS_FIXED_POINT)
@@ -143,9 +153,12 @@ class FixedPointScale(RoundingStage):
 
 
 class FloatScale(RoundingStage):
-    """`(acc + bias + offset) * scale` in floating point, rounded, `+ zero_point`, then the clamp.
+    """A stage with a floating-point scale, as in ONNX Runtime and PyTorch.
 
-    With `real_offset`, `real_offset * real_offset_scale` joins the sum in float32, with one rounding.
+    It rounds `(acc + bias + offset) * scale`, adds `zero_point`, and then clamps.
+
+    With `real_offset`, it first adds `real_offset * real_offset_scale` to the sum, with a fused multiply-add in
+    float32.
     """
 
     __module__ = "qstage"
@@ -208,7 +221,11 @@ class FloatScale(RoundingStage):
             self._compile(self.rounding, fields, scale64=capped, **arrays)
 
     def _checked_real_offsets(self, reals: Array, scales: Array) -> Array:
-        """The sum is no integer any more, so the scale cannot be capped. These limits keep the product in int64."""
+        """Checks the real offsets and the scales, and returns the offsets as float32.
+
+        With a real offset the sum is not an integer, so a large scale cannot be capped at SATURATING_SCALE. These
+        limits keep the product within int64.
+        """
         if self.rounding != "f32":
             raise values.refusal("rounding", self.rounding, "f32 with a real offset or PyTorch's float bias")
         values.refuse_any("scale", scales, scales > SATURATING_SCALE, "at most 2^17 with a real offset", "channel")

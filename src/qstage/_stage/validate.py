@@ -1,4 +1,4 @@
-"""The one checker behind validate, configure and requantize."""
+"""The argument checks that `validate`, `configure` and `requantize` share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from .base import Stage, check_stage, check_stage_channels
 
 @dataclass(frozen=True, init=False)
 class TensorInfo:
-    """A tensor's description, without memory. The shape is in NumPy order."""
+    """The shape and dtype of a tensor, without its data. The shape is in NumPy order."""
 
     __module__ = "qstage"
     shape: tuple[int, ...]
@@ -33,7 +33,7 @@ class TensorInfo:
 
 @dataclass(frozen=True)
 class Status:
-    """True if the combination is valid. If not, `message` says why."""
+    """The result of `validate`. It is true if the arguments are valid. If it is false, `message` says why."""
 
     __module__ = "qstage"
     message: str = ""
@@ -68,7 +68,10 @@ def _check_input(name: str, tensor: Tensor, dtype: np.dtype[Any]) -> None:
 
 
 def check_channels(shape: tuple[int, ...], bias: Tensor | None, stage: Stage, axis: int) -> int:
-    """Returns the channel axis, counted from the front. A 0-d tensor has one channel."""
+    """Checks that the bias and the stage match the number of channels, and returns the axis as a number >= 0.
+
+    A 0-d tensor has one channel.
+    """
     shape = shape or (1,)
     rank = len(shape)
     if type(axis) is not int or not -rank <= axis < rank:
@@ -94,7 +97,7 @@ def check_output(out: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any], **in
 
 
 def check(acc: Tensor, bias: Tensor | None, out: Tensor | None, stage: Stage, axis: int) -> int:
-    """Raises for a bad combination. Returns the channel axis, counted from the front."""
+    """Raises ValidationError if the arguments are invalid. Returns the channel axis as a number >= 0."""
     _check_input("acc", acc, check_stage(stage).acc_dtype)
     if bias is not None:
         _check_input("bias", bias, stage.acc_dtype)
@@ -105,7 +108,7 @@ def check(acc: Tensor, bias: Tensor | None, out: Tensor | None, stage: Stage, ax
 
 
 def validate(acc: Tensor, bias: Tensor | None, out: Tensor | None, stage: Stage, *, axis: int = -1) -> Status:
-    """Says whether `configure` would take these arrays, or arrays like these descriptions."""
+    """Checks whether `configure` would accept these arguments. A `TensorInfo` can replace any array."""
     try:
         check(acc, bias, out, stage, axis)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""The order in which the driver takes a tensor's elements."""
+"""Chooses the order in which the C driver visits a tensor's elements."""
 
 from itertools import takewhile
 from math import prod
@@ -17,12 +17,16 @@ def _merged(acc: Array, out: Array, order: list[int], fewest: int) -> list[list[
 
 
 def _innermost(acc: Array, out: Array, order: list[int]) -> list[int]:
-    """The first axes of `order`, as many as merge into one."""
+    """Returns the longest prefix of `order` whose axes can be merged into one axis."""
     return [order[end] for end in range(len(order)) if len(_merged(acc, out, order[: end + 1], 1)) == 1]
 
 
 def _order(acc: Array, out: Array) -> list[int]:
-    """That of `out` in memory. If `acc` has another innermost axis, the two come first, to be transposed in tiles."""
+    """Returns the axes in the memory order of `out`, innermost first.
+
+    If `acc` has a different innermost axis, the innermost axes of both arrays come first. The driver then transposes
+    them in tiles.
+    """
     long_axes = [axis for axis in range(acc.ndim) if acc.shape[axis] != 1]
     of_out = sorted(long_axes, key=lambda axis: abs(out.strides[axis]))
     of_acc = sorted((axis for axis in of_out if acc.strides[axis]), key=lambda axis: abs(acc.strides[axis]))
@@ -35,7 +39,7 @@ def _order(acc: Array, out: Array) -> list[int]:
 
 
 def walk(acc: Array, out: Array, channel_axis: int) -> dict[str, Any]:
-    """The fields of a qs_job that give the order."""
+    """Returns the fields of a qs_job that describe the order of the elements."""
     order = _order(acc, out)
     axes = _merged(acc, out, order, 2)
     channels = acc.shape[channel_axis] if acc.ndim else 1
