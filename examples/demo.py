@@ -26,7 +26,7 @@ def in_numpy() -> np.ndarray:
 
 expected = qstage.reference.requantize(acc, stage, bias)
 if not (np.array_equal(plan.run(), expected) and np.array_equal(in_numpy(), expected)):
-    sys.exit("The bytes differ from the reference.")
+    sys.exit("The output differs from qstage.reference.requantize; they must be equal.")
 
 ours, numpys = (median(repeat(run, number=1, repeat=15)) * 1e9 / acc.size for run in (plan.run, in_numpy))
 print(f"{ROWS} x {WIDTH} int32 accumulators, with bias, through\n  {stage}")

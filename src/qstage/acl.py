@@ -64,7 +64,7 @@ _RULES = {"acl@53": ("floor_up", "double_up"), "acl@24.11": ("double", "double")
 
 def _require_output(output: Tensor | None, dtype: str) -> None:
     if output is None:
-        raise ValidationError(f"output is None; it must be an array of {dtype}, since run returns nothing")
+        raise ValidationError(f"output is None; it must be an array of {dtype} for run to write to")
 
 
 def _bounds(names: tuple[str, str], low: int, high: int, limits: tuple[int, int]) -> tuple[int, int]:
@@ -82,7 +82,7 @@ def _info_bounds(info: GEMMLowpOutputStageInfo, limits: tuple[int, int]) -> tupl
 def _one_for_each_channel(name: str, value: ArrayLike, low: int, high: int) -> Array:
     array = integers(name, value, low, high)
     if array.ndim != 1 or array.size == 0:
-        raise refusal(name, value, "one integer for each channel, since is_quantized_per_channel is set")
+        raise refusal(name, value, "one integer for each channel, because is_quantized_per_channel is set")
     return array
 
 
@@ -97,7 +97,7 @@ def _multiplier_and_shift(info: GEMMLowpOutputStageInfo, least_shift: int) -> tu
     if len(multipliers) != len(shifts):
         raise ValidationError(
             f"gemmlowp_multipliers has {len(multipliers)} values and gemmlowp_shifts has {len(shifts)}; "
-            "they must be equally long"
+            "they must have the same length"
         )
     return multipliers, shifts
 
@@ -161,7 +161,7 @@ class _Function:
     def run(self) -> None:
         """Computes `output` from the current contents of `input` and `bias`."""
         if self._plan is None:
-            raise ValidationError("run was called first; configure must come before it")
+            raise ValidationError("run was called before configure; call configure first")
         self._plan.run()
 
 

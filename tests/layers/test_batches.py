@@ -130,12 +130,12 @@ def test_a_calls_zero_point_stands_in_for_one_that_does_not_fit():
 @pytest.mark.parametrize(
     ("stage", "keywords", "message"),
     [
-        (None, {"input_scale": 1}, "a layer with no stage; its stage must be Dequantize"),
+        (None, {"input_scale": 1}, "a layer with no stage; the layer's stage must be Dequantize"),
         (qstage.FloatScale(scale=1), {"input_scale": 1}, "a FloatScale"),
         (qstage.Dequantize(scale=1), {"input_scale": [1, np.nan]}, "nan at row 1"),
         (qstage.Dequantize(scale=1), {"input_scale": -1}, "finite and >= 0"),
         (qstage.Dequantize(scale=1e30), {"input_scale": 1e30}, r"input_scale \* scale is inf"),
-        (qstage.Dequantize(scale=1), {"input_scale": [1, 2, 3]}, "one for each row"),
+        (qstage.Dequantize(scale=1), {"input_scale": [1, 2, 3]}, "one value for each row"),
         (None, {"input_zero_point": 256}, "input_zero_point for uint8 is 256"),
         (None, {"input_zero_point": 1.5}, "an integer"),
     ],

@@ -176,7 +176,7 @@ STAGE = qstage.FloatScale(scale=1)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"a": A.astype("f4")}, "a has dtype float32; it must be uint8 or int8"),
+        ({"a": A.astype("f4")}, "a has dtype float32; it must be uint8, int8 or int16"),
         ({"b": B.astype("i4")}, "b has dtype int32"),
         ({"a": A.astype(bool)}, "a has dtype bool"),
         ({"a": np.ma.array(A)}, "a is a masked array"),
@@ -191,11 +191,11 @@ STAGE = qstage.FloatScale(scale=1)
         ({"stage": qstage.FloatScale(scale=[1, 2])}, "2 values of scale"),
         ({"bias": [2**31, 0, 0, 0]}, "bias for uint8 input is 2147483648 at index 0; it must be within int32"),
         ({"b_zero_point": np.ones((2, 2), int)}, r"has shape \(2, 2\)"),
-        ({"a_zero_point": [1, 2, 3]}, r"one for each row: \(2, 1\) or \(2,\)"),
-        ({"a_zero_point": [[1, 2]]}, "one for each row"),
+        ({"a_zero_point": [1, 2, 3]}, r"one value for each row, with shape \(2, 1\) or \(2,\)"),
+        ({"a_zero_point": [[1, 2]]}, "one value for each row"),
         ({"a_zero_point": [1, 256]}, "is 256 at row 1"),
         ({"a": [A, A], "b": [B, B, B]}, "must broadcast"),
-        ({"a": A.astype("u2")}, "a has dtype uint16; it must be uint8 or int8, or int16"),
+        ({"a": A.astype("u2")}, "a has dtype uint16; it must be uint8, int8 or int16"),
         ({"stage": "f32"}, "stage is 'f32'"),
         ({"out": np.zeros((2, 4), "u1")}, "out has dtype uint8; it must be int32"),
         ({"out": np.zeros((4, 2), "i4")}, r"out has shape \(4, 2\)"),

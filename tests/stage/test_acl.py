@@ -155,7 +155,7 @@ def test_configure_binds_the_arrays_and_copies_the_info():
 
 
 def test_misuse_of_the_output_stage():
-    with pytest.raises(qstage.ValidationError, match="configure must come before"):
+    with pytest.raises(qstage.ValidationError, match="run was called before configure"):
         NEGEMMLowpOutputStage().run()
     with pytest.raises(qstage.ValidationError, match="like is 'litert'; it must be one of acl@53, acl@24.11, acl"):
         NEGEMMLowpOutputStage("litert")
@@ -200,7 +200,7 @@ def test_run(kind, parameters, bounds, expected):
 
 @each_class
 def test_misuse(kind):
-    with pytest.raises(qstage.ValidationError, match="configure must come before"):
+    with pytest.raises(qstage.ValidationError, match="run was called before configure"):
         kind().run()
     assert "output is None" in kind.validate(TensorInfo((2, 2), "i4"), None, None).message
     with pytest.raises(qstage.ValidationError, match="result_shift is 32"):

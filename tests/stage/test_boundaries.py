@@ -77,7 +77,7 @@ def test_they_tell_neighbouring_rules_apart():
 @pytest.mark.parametrize(
     ("stage", "most", "message"),
     [
-        (qstage.Dequantize(scale=1), 512, "Dequantize has no steps"),
+        (qstage.Dequantize(scale=1), 512, "stage is Dequantize.*; it must be a stage with integer outputs"),
         ("f32", 512, "stage is"),
         (stage_at(1, "f32"), 1, "most is 1"),
     ],

@@ -61,7 +61,7 @@ REFUSED_BY_ALL = [
 ]
 CONVERTED_BY_REQUANTIZE = [
     ({"acc": ACC.tolist()}, "acc is a list"),
-    ({"acc": ACC.astype("i8")}, "acc has dtype int64; it must be native int32"),
+    ({"acc": ACC.astype("i8")}, "acc has dtype int64; it must be int32 in native byte order"),
     ({"acc": ACC.astype("u2")}, "acc has dtype uint16"),
     ({"acc": ACC.astype(">i4")}, "acc has dtype >i4"),
     ({"acc": ACC.astype(object)}, "acc has dtype object"),
@@ -100,7 +100,7 @@ def test_configure_refuses_what_validate_does(change, message):
         ({"acc": [[10**30] * 4] * 3}, "within int32"),
         ({"acc": [[1, 2], [3]]}, "acc (cannot be read|has dtype object)"),
         ({**(shared := overlapping("acc")), "acc": memoryview(shared["acc"])}, "out overlaps acc"),
-        ({"acc": bytearray(ACC)}, "read raw bytes with np.frombuffer"),
+        ({"acc": bytearray(ACC)}, "convert it with np.frombuffer"),
         ({"acc": "12"}, "acc is '12'"),
         ({"bias": [0, 0, 0, -(2**31) - 1]}, "bias is -2147483649 at index 3"),
     ],
@@ -113,8 +113,8 @@ def test_requantize_refuses(change, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"backend": "sve"}, "backend, on this CPU, is 'sve'; it must be one of .*portable"),
-        ({"backend": "avx2" if "neon" in qstage.backends() else "neon"}, "backend, on this CPU, is"),
+        ({"backend": "sve"}, "backend for this CPU is 'sve'; it must be one of .*portable"),
+        ({"backend": "avx2" if "neon" in qstage.backends() else "neon"}, "backend for this CPU is"),
         ({"threads": 0}, "threads is 0"),
         ({"threads": 2.0}, "threads is 2.0"),
         ({"out": TensorInfo((3, 4), "i1")}, "out is a TensorInfo"),
@@ -207,6 +207,6 @@ def test_run_refuses_an_out_that_was_made_read_only():
 def test_a_plan_says_why_it_cannot_be_pickled():
     plan = qstage.configure(**arguments({}))
     for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
-        with pytest.raises(TypeError, match="bound to this process's memory; pickle its stage"):
+        with pytest.raises(TypeError, match="points to this process's memory; pickle its stage"):
             pickle.dumps(plan, protocol)
     assert copy.copy(plan).run() is plan.out

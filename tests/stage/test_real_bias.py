@@ -76,9 +76,9 @@ def test_they_are_values(stage):
         (Dequantize, {"clamp": (np.inf, None)}, r"clamp is \(inf, None\)"),
         (FloatScale, {"real_offset": 1, "rounding": "f64"}, "rounding is 'f64'; it must be f32"),
         (FloatScale, {"real_offset": np.inf}, "real_offset is inf"),
-        (FloatScale, {"real_offset": [0, 1e30]}, r"real offset is 1e\+30 at channel 1"),
+        (FloatScale, {"real_offset": [0, 1e30]}, r"abs\(real_offset \* real_offset_scale\) is 1e\+30 at channel 1"),
         (FloatScale, {"real_offset": 1, "scale": 1e6}, "at most 2\\^17"),
-        (FloatScale, {"real_offset_scale": 2}, "1 without a real_offset"),
+        (FloatScale, {"real_offset_scale": 2}, "1 when real_offset is None"),
         (FloatScale, {"offset": 0.5}, "offset is 0.5"),
     ],
 )

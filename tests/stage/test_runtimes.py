@@ -225,7 +225,7 @@ def test_a_bad_scale_is_refused_with_its_channel(name, bad):
         ({"activation": (6, 0)}, "activation is (6, 0)"),
         ({"activation": (0, np.nan)}, "activation is (0, nan)"),
         ({"activation": 6}, "activation is 6"),
-        ({"activation": "relu6", "output_scale": [1, 2, 3]}, "output_scale differs by channel"),
+        ({"activation": "relu6", "output_scale": [1, 2, 3]}, "output_scale has per-channel values that give different"),
     ],
 )
 def test_refusal(change, message):

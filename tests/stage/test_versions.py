@@ -102,7 +102,7 @@ def test_litert_ref_chooses_by_op(op, like, output):
 
 @pytest.mark.parametrize("like", ["acl@53", "litert-ref", "litert-ref@2.3", "tflite-micro@2026.09"])
 def test_op_is_required_where_it_matters(like):
-    with pytest.raises(ValidationError, match=f"op is required, since what {like} computes depends on it"):
+    with pytest.raises(ValidationError, match=f"op is required, because the arithmetic of {like} depends on the op"):
         from_scales(1, 1, 1, like=like)
 
 
@@ -138,9 +138,9 @@ def test_rounding_keeps_the_rest(like):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"like": "torch-fbgemm"}, "dtype is int8, but from int32 accumulators torch-fbgemm produces only uint8"),
+        ({"like": "torch-fbgemm"}, "dtype is int8, but torch-fbgemm produces only uint8 from int32 accumulators"),
         ({"like": "tflite-micro", "dtype": "uint8"}, "produces only int8 and int16"),
-        ({"like": "tflite-micro", "acc_dtype": np.int64}, "from int64 accumulators tflite-micro produces only int16"),
+        ({"like": "tflite-micro", "acc_dtype": np.int64}, "tflite-micro produces only int16 from int64 accumulators"),
     ],
 )
 def test_a_dtype_that_the_runtime_lacks_warns_the_caller(arguments, message):
@@ -161,11 +161,17 @@ WIDE = {"like": "tflite-micro", "dtype": "int16", "acc_dtype": "int64"}
         ({"like": "acl", "op": "matmul"}, "op is 'matmul'; it must be one of fc, conv, depthwise"),
         ({"like": "acl", "rounding": "floor"}, "rounding is 'floor'; it must be one of double"),
         ({"like": "acl", "acc_dtype": "int16"}, "acc_dtype is 'int16'"),
-        ({"like": "acl", "acc_dtype": "int64"}, "int64, which acl does not have; these do: tflite-micro"),
+        (
+            {"like": "acl", "acc_dtype": "int64"},
+            "int64, which acl does not support; use int32, or one of these runtimes: tflite-micro",
+        ),
         (WIDE | {"rounding": "single"}, "int64"),
         (WIDE | {"weight_scale": [1, 128]}, "is 128.0 at channel 1; it must be under 128 for scale16"),
-        ({"like": "litert", "real_bias": 1}, "real_bias is for torch-fbgemm and torch-qnnpack; litert takes an int"),
-        (FBGEMM | {"real_bias": 1, "rounding": "f64"}, "rounding is 'f64'; it must be f32 with real_bias"),
+        (
+            {"like": "litert", "real_bias": 1},
+            "real_bias is given, but only torch-fbgemm and torch-qnnpack support it; for litert, pass an integer",
+        ),
+        (FBGEMM | {"real_bias": 1, "rounding": "f64"}, "rounding is 'f64'; it must be f32 when real_bias is given"),
         (FBGEMM | {"real_bias": [1, 2, 3]}, "weight_scale has 2 values and real_bias has 3"),
         (FBGEMM | {"real_bias": [[1, 2], [3, 4]]}, "real_bias has shape (2, 2)"),
         (FBGEMM | {"real_bias": "1"}, "real_bias is '1'"),

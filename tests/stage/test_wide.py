@@ -83,7 +83,10 @@ def test_layers_take_an_int64_bias(rng, backend, rule, groups):
 def test_configure_takes_only_the_stages_own_type():
     wide, narrow = TensorInfo(3, "int64"), TensorInfo(3, "int32")
     assert qstage.validate(wide, wide, None, wide_stage(1))
-    assert "acc has dtype int32; it must be native int64" in qstage.validate(narrow, wide, None, wide_stage(1)).message
+    assert (
+        "acc has dtype int32; it must be int64 in native byte order"
+        in qstage.validate(narrow, wide, None, wide_stage(1)).message
+    )
     assert "bias has dtype int32" in qstage.validate(wide, narrow, None, wide_stage(1)).message
     with pytest.raises(qstage.ValidationError, match="acc is 9223372036854775808; it must be within int64"):
         qstage.requantize(np.uint64([2**63]), wide_stage(1))
@@ -94,10 +97,10 @@ def test_configure_takes_only_the_stages_own_type():
     [
         (
             lambda: wide_stage(1, "single"),
-            "rounding is 'single'; it must be one of scale16, f64, .* for acc_dtype int64",
+            "rounding is 'single'; it must be one of scale16, f64, .* when acc_dtype is int64",
         ),
         (lambda: wide_stage(1, "f32"), "rounding is 'f32'"),
-        (lambda: wide_stage(1, "f64", offset=1), "offset is 1; it must be 0 for acc_dtype int64"),
+        (lambda: wide_stage(1, "f64", offset=1), "offset is 1; it must be 0 when acc_dtype is int64"),
         (lambda: stage_at(1, "f64", acc_dtype="int16"), "acc_dtype is 'int16'; it must be int32 or int64"),
         (lambda: stage_at(1, "f64", acc_dtype=None), "acc_dtype is None"),
         (lambda: wide_stage(128), r"right_shift for scale16 is -8; it must be in -7\.\.31"),

@@ -19,4 +19,4 @@ def backends() -> tuple[str, ...]:
 
 
 def choose_backend(name: str | None) -> str:
-    return BEST if name is None else values.choice("backend, on this CPU,", name, NATIVE)
+    return BEST if name is None else values.choice("backend for this CPU", name, NATIVE)

@@ -18,12 +18,14 @@ _from_dlpack = getattr(np, "from_dlpack", None) or vars(np)["_from_dlpack"]  # i
 
 def refuse_masked(name: str, value: object) -> None:
     if isinstance(value, np.ma.MaskedArray):
-        raise ValidationError(f"{name} is a masked array; it must be a plain one, such as .filled(0) gives")
+        raise ValidationError(f"{name} is a masked array; it must be a plain array: call .filled(0) on it")
 
 
 def refuse_quantized(name: str, value: object) -> None:
     if getattr(value, "is_quantized", False) is True:
-        raise ValidationError(f"{name} is a quantized PyTorch tensor; it must be the integers that int_repr() gives")
+        raise ValidationError(
+            f"{name} is a quantized PyTorch tensor; it must hold plain integers: call .int_repr() on it"
+        )
 
 
 def _is_raw(value: Any) -> bool:
@@ -34,7 +36,7 @@ def _is_raw(value: Any) -> bool:
     try:
         with memoryview(value) as view:
             return view.format == "B" and view.ndim == 1 and getattr(view.obj, "itemsize", None) != 1
-    except (TypeError, ValueError, BufferError):  # it is no buffer
+    except (TypeError, ValueError, BufferError):  # it is not a buffer
         return False
 
 
@@ -42,7 +44,7 @@ def _refuse_raw(name: str, value: object) -> None:
     if _is_raw(value):
         raise ValidationError(
             f"{name} is an untyped buffer ({type(value).__name__}); "
-            "it must be numbers: read raw bytes with np.frombuffer and their dtype"
+            "it must have a numeric type: convert it with np.frombuffer(buffer, dtype)"
         )
 
 

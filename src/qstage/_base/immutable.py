@@ -19,7 +19,7 @@ class Immutable:
         raise NotImplementedError
 
     def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"{type(self).__name__} is immutable; build a new one to change {name}")
+        raise AttributeError(f"{type(self).__name__} is immutable; to change {name}, build a new one")
 
     def __delattr__(self, name: str) -> None:
         self.__setattr__(name, None)

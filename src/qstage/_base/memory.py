@@ -72,11 +72,11 @@ def _overlaps_itself(array: Array) -> bool:
 def check_writable(out: Array, **inputs: object) -> None:
     flags = out.flags
     if not flags.forc and _overlaps_itself(np.asarray(out)):
-        raise ValidationError(f"out overlaps itself (strides {out.strides}); its elements must be distinct")
+        raise ValidationError(f"out overlaps itself (strides {out.strides}); each element must have its own memory")
     if not flags.writeable:
         raise ValidationError("out is read-only; it must be writable")
     if not flags.aligned:
         raise ValidationError(f"out is unaligned; it must be aligned for {out.dtype}")
     for name, array in inputs.items():
         if isinstance(array, np.ndarray) and _may_overlap(out, array):
-            raise ValidationError(f"out overlaps {name}; it must be separate memory")
+            raise ValidationError(f"out overlaps {name}; they must not share memory")

@@ -89,7 +89,7 @@ def as_accumulators(name: str, value: object, dtype: np.dtype[Any] = INT32) -> A
 def reals(name: str, value: object) -> Array:
     array = as_numbers(name, value)
     if array.dtype.kind not in "iuf" and not _holds_objects(array, Real):
-        raise refusal(name, value, "a real number or an array of them")
+        raise refusal(name, value, "a real number or an array of real numbers")
     try:
         return array.astype(np.float64)
     except OverflowError:
@@ -123,7 +123,7 @@ def per_channel(name: str, array: Array) -> Array:
     if array.size == 1:
         return array.reshape(())
     if array.ndim != 1:
-        raise ValidationError(f"{name} has shape {array.shape}; it must be a number, or 1-d with one per channel")
+        raise ValidationError(f"{name} has shape {array.shape}; it must be a number, or 1-d with one value per channel")
     return array
 
 
@@ -132,7 +132,7 @@ def common_length(**arrays: Array) -> int:
     lengths = {name: array.size for name, array in arrays.items() if array.ndim}
     if len(set(lengths.values())) > 1:
         listed = " and ".join(f"{name} has {length} values" for name, length in lengths.items())
-        raise ValidationError(f"{listed}; per-channel parameters must be equally long")
+        raise ValidationError(f"{listed}; per-channel parameters must have the same length")
     return next(iter(lengths.values()), 1)
 
 

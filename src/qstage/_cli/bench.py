@@ -16,7 +16,7 @@ from .options import plot_path, runtime_name, save_plot
 from .timing import table
 from .workload import STAGE, nanoseconds_per_element, stage_like
 
-HELP = "time odd widths on each back end, beside NumPy"
+HELP = "time each back end at several row widths, and compare with NumPy"
 ELEMENTS = 32_000
 WIDEST, MOST_WIDTHS = 1_000_000, 2_000
 DEFAULT_WIDTHS = [3, 7, 15, 17, 21, 33, 63, 127, 799, 1921]
@@ -73,17 +73,33 @@ def _plot(results: list[dict[str, Any]], path: Path) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--widths", nargs="+", type=_widths, default=[DEFAULT_WIDTHS], help="such as 7,21 or 1-130")
-    parser.add_argument("--like", type=runtime_name, metavar="NAME", help="time this runtime's rule")
-    parser.add_argument("--op", type=str.lower, choices=OPS, default="conv", help="where its rule depends on that")
+    parser.add_argument(
+        "--widths",
+        nargs="+",
+        type=_widths,
+        default=[DEFAULT_WIDTHS],
+        help="the row widths to time, such as 7,21 or 1-130",
+    )
+    parser.add_argument("--like", type=runtime_name, metavar="NAME", help="time this runtime's rounding rule")
+    parser.add_argument(
+        "--op",
+        type=str.lower,
+        choices=OPS,
+        default="conv",
+        help="the operator, if the runtime's rule depends on it (default: conv)",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    parser.add_argument("--plot", type=plot_path, metavar="FILE", help="also draw the times (needs the plot extra)")
+    parser.add_argument(
+        "--plot", type=plot_path, metavar="FILE", help="also save a chart of the times (needs the plot extra)"
+    )
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     widths = sorted({width for group in args.widths for width in group})
     if not 1 <= len(widths) <= MOST_WIDTHS:
-        parser.error(f"--widths must name from 1 to {MOST_WIDTHS} widths")
+        parser.error(
+            f"--widths has {'too many' if widths else 'no'} widths; it must have from 1 to {MOST_WIDTHS} widths"
+        )
     stage = stage_like(args.like, args.op) if args.like else STAGE
     rule = f"{args.like}'s rule {stage.rounding}" if args.like else "fixed point"
     results = _measure(stage, widths)

@@ -53,5 +53,7 @@ def nanoseconds_per_element(stage: RoundingStage, rows: int, width: int) -> dict
     expected = reference.requantize(acc, stage, bias)
     for name, run in runs.items():
         if not np.array_equal(run(), expected):
-            raise MismatchError(f"{name} differs from the reference at shape {acc.shape}")
+            raise MismatchError(
+                f"the output of {name} differs from the reference at shape {acc.shape}; they must be equal"
+            )
     return {name: seconds * 1e9 / acc.size for name, seconds in interleave(runs).items()}

@@ -17,7 +17,7 @@ from .rows import Rows
 
 REMEMBERED_LAYOUTS = 16
 _MACS_PER_COST = 32  # multiply-adds that take about as long as one element of the output stage
-_NO_MEMORY = "no memory for a layer's working copy of a few input rows"
+_NO_MEMORY = "not enough memory for a layer's working copy of a few input rows"
 _DTYPES = {"B": lib.QS_UINT8, "b": lib.QS_INT8, "h": lib.QS_INT16}
 _buffer, _run_layer, _NULL = ffi.from_buffer, lib.qs_run_layer, ffi.NULL
 

@@ -66,7 +66,8 @@ class Conv2d(Layer):
             raise ValidationError(f"{described} with kH and kW at least 1")
         if len(kernels) % groups:
             raise ValidationError(
-                f"{described}, and its {len(kernels)} output channels must divide into {groups} groups"
+                f"weight has shape {weight.shape}, with {len(kernels)} output channels; "
+                f"the number of output channels must be a multiple of groups, which is {groups}"
             )
         self._set(_window=window, _layout=layout, _groups=groups)
         dilated = window.dilation[1] > 1
@@ -84,13 +85,13 @@ class Conv2d(Layer):
 
     def _output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if len(shape) != 4:
-            raise ValidationError(f"x has shape {shape}; it must have the four axes {self._layout}")
+            raise ValidationError(f"x has shape {shape}; it must have 4 axes, in the order {self._layout}")
         images, height, width, channels = (shape[axis] for axis in _AXES[self._layout])
         outputs, _, _, inputs = self._packed.shape
         if channels != inputs * self._groups:
             raise ValidationError(
-                f"x has shape {shape}, which is {channels} channels as {self._layout}; it must have "
-                f"{inputs * self._groups}: the weight's {inputs} for each of {self._groups} group(s)"
+                f"x has shape {shape}, with {channels} channels in the layout {self._layout}; it must have "
+                f"{inputs * self._groups}, because the weight has {inputs} per group and groups is {self._groups}"
             )
         y, x = self._extents(height, width)
         sizes = {"N": images, "H": y.output, "W": x.output, "C": outputs}

@@ -85,13 +85,13 @@ class Window:
         described = f"the input's {name} is {size} with padding ({before}, {after})"
         if before + size + after < reach:
             raise ValidationError(
-                f"{described}, which leaves no output; together they must be at least {reach}, "
+                f"{described}, which leaves no output; the padded {name} must be at least {reach} "
                 f"for a kernel of {kernel} at dilation {dilation}"
             )
         if self.padding_mode != "zeros" and size == 0:
-            raise ValidationError(f"{described}; it must be at least 1 for {self.padding_mode} padding")
+            raise ValidationError(f"{described}; the {name} must be at least 1 for {self.padding_mode} padding")
         if self.padding_mode == "reflect" and max(before, after) >= size:
-            raise ValidationError(f"{described}; a reflection must be narrower than the input: at most {size - 1}")
+            raise ValidationError(f"{described}; reflect padding must be at most {size - 1} on each side")
         check_addressable(f"the input's {name} with its padding", before + size + after)
         outputs = (before + size + after - reach) // stride + 1
         # A step that is never taken may be of any size.

@@ -33,7 +33,7 @@ def as_input(name: str, value: ArrayLike) -> Array:
     """Converts a layer's input to an aligned uint8, int8 or int16 array in native byte order."""
     array = values.as_array(name, value)
     if array.dtype.char not in "bBh":
-        raise ValidationError(f"{name} has dtype {array.dtype}; it must be uint8 or int8, or int16")
+        raise ValidationError(f"{name} has dtype {array.dtype}; it must be uint8, int8 or int16")
     return array if array.dtype.isnative and array.flags.aligned else array.astype(INT16)
 
 
@@ -54,7 +54,7 @@ class Constants(NamedTuple):
         bias: ArrayLike | None,
         weight_zero_point: ArrayLike,
     ) -> "Constants":
-        where = f"of the output, from {names.weight}"
+        where = f"that {names.weight} produces"
         if stage is not None:
             check_stage_channels(check_stage(stage), outputs, where)
         if bias is not None:
@@ -63,7 +63,7 @@ class Constants(NamedTuple):
             bias = _frozen(np.atleast_1d(given), INT32 if given.dtype == INT32 else INT64)
             if bias.shape != (outputs,):
                 raise ValidationError(
-                    f"bias has shape {bias.shape}; it must be ({outputs},), one for each channel {where}"
+                    f"bias has shape {bias.shape}; it must be ({outputs},), one value for each channel {where}"
                 )
         low, high = LIMITS[weight_dtype]
         if type(weight_zero_point) is int and low <= weight_zero_point <= high:  # the usual case, kept quick
@@ -100,7 +100,7 @@ def _frozen(value: ArrayLike, dtype: np.dtype[Any]) -> Array:
 def check_depth(names: OperandNames, shape: tuple[int, ...], depth: int) -> None:
     if shape[-1:] != (depth,):
         raise ValidationError(
-            f"{names.input} has shape {shape}; its last axis must be {depth}, the depth of {names.weight}"
+            f"{names.input} has shape {shape}; its last axis must be {depth}, to match the K axis of {names.weight}"
         )
 
 

@@ -19,13 +19,17 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     size = prod(shape) * dtype.itemsize
     if size > _MEMORY:
         raise ValidationError(
-            f"the output has shape {shape}, or {size:,} bytes; it must fit this machine's {_MEMORY:,}"
+            f"the output has shape {shape} and needs {size:,} bytes; "
+            f"it must fit this machine's memory of {_MEMORY:,} bytes"
         )
     check_addressable("the output's size in bytes", size)
     if size:
         return np.empty(shape, dtype)
     if prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
-        raise ValidationError(f"the output has shape {shape}; though empty, it must be one that NumPy can index")
+        raise ValidationError(
+            f"the output has shape {shape}, which NumPy cannot index even though it is empty; "
+            f"the product of its nonzero sizes must be at most {sys.maxsize // dtype.itemsize:,}"
+        )
     return np.empty(0, dtype).reshape(shape)  # NumPy 1.22 would allocate for the other axes
 
 

@@ -37,7 +37,7 @@ def packed_fields(kernels: Array, backend: str, groups: int = 1) -> dict[str, An
     """Returns the fields of a qs_packed that depend on the shape of the weights."""
     outputs, height, width, inputs = kernels.shape[-4:]
     check_addressable(
-        "the number of weights, with their sums,", max(outputs, 1) * (height * width * max(inputs, 1) + 16)
+        "the number of weights plus the space for their sums", max(outputs, 1) * (height * width * max(inputs, 1) + 16)
     )
     return {
         "backend": NATIVE[backend],

@@ -28,7 +28,7 @@ def _batch_shape(a: Array, b: Array) -> tuple[int, ...]:
         return np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     except ValueError:
         raise ValidationError(
-            f"a has shape {a.shape} and b has {b.shape}; their axes before the last two must broadcast"
+            f"a has shape {a.shape} and b has {b.shape}; their batch axes (all except the last two) must broadcast"
         ) from None
 
 
@@ -40,7 +40,8 @@ def _check_shared_by_batch(b_zero_point: ArrayLike) -> None:
     shape = as_array("b_zero_point", b_zero_point).shape
     if prod(shape[:-2]) != 1:
         raise ValidationError(
-            f"b_zero_point has shape {shape}; it must be a number or one for each column, the same for the whole batch"
+            f"b_zero_point has shape {shape}; it must be a number or have one value for each column, "
+            "and it must be the same for the whole batch"
         )
 
 
@@ -74,7 +75,7 @@ def matmul(
     """
     a, b = as_input("a", a), as_bytes("b", b)
     if b.ndim < 2:
-        raise ValidationError(f"b has shape {b.shape}; it must be (K, N), or a batch of such")
+        raise ValidationError(f"b has shape {b.shape}; it must be (K, N), or (..., K, N) for a batch")
     if b.ndim > 2 and type(b_zero_point) is not int:
         _check_shared_by_batch(b_zero_point)
     constants = Constants.check(_NAMES, b.dtype, b.shape[-1], stage, bias, b_zero_point)

@@ -42,7 +42,9 @@ def _by_row(name: str, array: Array, shape: tuple[int, ...]) -> Array:
             return np.broadcast_to(array if array.ndim == 1 else array[..., 0], shape[:-1])
         except ValueError:
             pass
-    must = f"a number, or one for each row: {(*shape[:-1], 1)} or {shape[-2:-1]}" if len(shape) > 1 else "a number"
+    must = "a number"
+    if len(shape) > 1:
+        must += f", or have one value for each row, with shape {(*shape[:-1], 1)} or {shape[-2:-1]}"
     raise ValidationError(f"{name} has shape {array.shape}; it must be {must}")
 
 
@@ -55,7 +57,7 @@ def row_zero_points(name: str, value: ArrayLike, input_dtype: np.dtype[Any], sha
 def row_scales(value: ArrayLike, stage: Stage | None, shape: tuple[int, ...]) -> Array:
     if not isinstance(stage, Dequantize):
         kind = "no stage" if stage is None else f"a {type(stage).__name__}"
-        raise ValidationError(f"input_scale is given to a layer with {kind}; its stage must be Dequantize")
+        raise ValidationError(f"input_scale is given to a layer with {kind}; the layer's stage must be Dequantize")
     scales = values.finite_float32("input_scale", values.scales("input_scale", value, unit="row"), "row")
     values.finite_float32("input_scale * scale", scales * np.float32(np.max(stage.scale, initial=0)), "row")
     return _by_row("input_scale", scales, shape)

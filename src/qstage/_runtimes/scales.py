@@ -52,7 +52,10 @@ def activation_clamp(
     by_channel = runtime.quantize_bound(bounds, sy.reshape(-1, 1), np.array([zero_point], np.float32))
     clamps = np.unique(np.clip(by_channel, *limits), axis=0)
     if len(clamps) != 1:
-        raise ValidationError("output_scale differs by channel; with this activation it must be one number")
+        raise ValidationError(
+            "output_scale has per-channel values that give different activation bounds; "
+            "with this activation it must be one number"
+        )
     return int(clamps[0, 0]), int(clamps[0, 1])
 
 
@@ -65,14 +68,19 @@ def _arithmetic(
     """
     if not TABLE[like].outputs(acc_dtype):
         others = ", ".join(name for name, runtime in TABLE.items() if runtime.outputs(acc_dtype))
-        raise ValidationError(f"acc_dtype is {acc_dtype}, which {like} does not have; these do: {others}")
+        raise ValidationError(
+            f"acc_dtype is {acc_dtype}, which {like} does not support; use int32, or one of these runtimes: {others}"
+        )
     ops = OPS if op is None else [values.choice("op", op, OPS)]
     answers = {TABLE[like].arithmetic(each, dtype, acc_dtype, per_channel) for each in ops}
     if rounding is not None:
         rule = values.choice("rounding", rounding, FixedPointScale._roundings + FloatScale._roundings)
         answers = {answer._replace(rounding=rule) for answer in answers}
     if len(answers) > 1:
-        raise ValidationError(f"op is required, since what {like} computes depends on it; pass one of {', '.join(OPS)}")
+        raise ValidationError(
+            f"op is required, because the arithmetic of {like} depends on the operator; "
+            f"it must be one of {', '.join(OPS)}"
+        )
     return answers.pop()
 
 
@@ -80,9 +88,12 @@ def _bias_arguments(like: str, rounding: str, real_bias: ArrayLike, sx: Array, s
     add_bias = TABLE[like].add_real_bias
     if add_bias is None:
         others = " and ".join(name for name, runtime in TABLE.items() if runtime.add_real_bias)
-        raise ValidationError(f"real_bias is for {others}; {like} takes an integer bias, with the accumulators")
+        raise ValidationError(
+            f"real_bias is given, but only {others} support it; "
+            f"for {like}, pass an integer bias to requantize or to the layer"
+        )
     if rounding != TABLE[like].rounding:
-        raise values.refusal("rounding", rounding, f"{TABLE[like].rounding} with real_bias")
+        raise values.refusal("rounding", rounding, f"{TABLE[like].rounding} when real_bias is given")
     b = values.finite_float32("real_bias", values.per_channel("real_bias", values.reals("real_bias", real_bias)))
     values.common_length(input_scale=sx, weight_scale=sw, output_scale=sy, real_bias=b)
     return add_bias(np.atleast_1d(b), np.atleast_1d(sx) * np.atleast_1d(sw))
@@ -161,8 +172,10 @@ def from_scales(
     accumulators = np.dtype(stage.acc_dtype).name
     outputs = TABLE[like].outputs(accumulators)
     if stage.dtype.name not in outputs:
-        produces = f"from {accumulators} accumulators {like} produces only {' and '.join(outputs)}"
+        produces = f"{like} produces only {' and '.join(outputs)} from {accumulators} accumulators"
         warnings.warn(
-            f"dtype is {stage.dtype}, but {produces}, so no runtime gives these bytes", UserWarning, stacklevel=2
+            f"dtype is {stage.dtype}, but {produces}; the stage works, but its output has no reference in that runtime",
+            UserWarning,
+            stacklevel=2,
         )
     return stage

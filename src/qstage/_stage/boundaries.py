@@ -70,7 +70,9 @@ def boundaries(stage: Stage, *, most: int = 512) -> Array:
     not all steps fit, evenly spaced steps are chosen. A column that needs fewer rows repeats its last value.
     """
     if not isinstance(check_stage(stage), RoundingStage):
-        raise values.refusal("stage", stage, "one with integer outputs: Dequantize has no steps")
+        raise values.refusal(
+            "stage", stage, "a stage with integer outputs: IntegerScale, FixedPointScale or FloatScale"
+        )
     assert isinstance(stage, RoundingStage)
     most = values.integer("most", most, 2)
     if not stage._channels:

@@ -19,7 +19,7 @@ from .validate import check, check_array, check_channels, check_output
 from .walk import walk
 
 _buffer = ffi.from_buffer
-_NO_MEMORY = "no memory for the output stage's tables"
+_NO_MEMORY = "not enough memory for the output stage's tables"
 
 
 class _Job:
@@ -90,7 +90,10 @@ class Plan:
         return self  # it never changes, and a shallow copy would bind the same arrays
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a Plan is bound to this process's memory; pickle its stage, and configure again")
+        raise TypeError(
+            "a Plan cannot be pickled, because it points to this process's memory; "
+            "pickle its stage, and call configure again"
+        )
 
     def __repr__(self) -> str:
         return f"<qstage.Plan to {self._out.dtype} {self._out.shape} on {self._backend}>"

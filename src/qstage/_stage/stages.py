@@ -65,7 +65,7 @@ class RoundingStage(Stage):
         self._set(rounding=values.choice("rounding", rounding, self._roundings), dtype=output)
         self._set(clamp=_clamp(clamp, output), acc_dtype=values.accumulator_dtype(acc_dtype))
         if self.acc_dtype != INT32 and self.rounding not in WIDE_RULES:
-            raise values.refusal("rounding", self.rounding, f"one of {', '.join(WIDE_RULES)} for acc_dtype int64")
+            raise values.refusal("rounding", self.rounding, f"one of {', '.join(WIDE_RULES)} when acc_dtype is int64")
         given = zip(self.clamp or (None, None), LIMITS[output], strict=True)
         self._set(_bounds=tuple(limit if bound is None else bound for bound, limit in given))
 
@@ -141,7 +141,7 @@ class FixedPointScale(RoundingStage):
         )
         if self.rounding == "rndnu16":
             live = np.where(multipliers == 0, 2**30, multipliers)
-            values.integers("a multiplier other than 0 for rndnu16", live, 2**30, INT32_MAX)
+            values.integers("a nonzero multiplier for rndnu16", live, 2**30, INT32_MAX)
         zero_point = values.integer("zero_point", zero_point)
         self._set_parameters(multiplier=multipliers, right_shift=shifts, zero_point=np.array(zero_point))
         if self.rounding == "rndnu16":
@@ -194,10 +194,11 @@ class FloatScale(RoundingStage):
         zero_point = values.integer(f"zero_point for {self.dtype}", zero_point, *LIMITS[self.dtype])
         offsets = _integers("offset", offset)
         if self.acc_dtype != INT32 and offsets.any():
-            raise values.refusal("offset", offset, "0 for acc_dtype int64: add it to the bias")
+            raise values.refusal("offset", offset, "0 when acc_dtype is int64; add the offset to the bias instead")
         factor = values.reals("real_offset_scale", real_offset_scale)
         if factor.size != 1 or (real_offset is None and factor != 1):
-            raise values.refusal("real_offset_scale", real_offset_scale, "one number, and 1 without a real_offset")
+            must = "1 when real_offset is None" if real_offset is None else "a single number"
+            raise values.refusal("real_offset_scale", real_offset_scale, must)
         reals = (
             None if real_offset is None else values.per_channel("real_offset", values.reals("real_offset", real_offset))
         )
@@ -227,11 +228,14 @@ class FloatScale(RoundingStage):
         limits keep the product within int64.
         """
         if self.rounding != "f32":
-            raise values.refusal("rounding", self.rounding, "f32 with a real offset or PyTorch's float bias")
-        values.refuse_any("scale", scales, scales > SATURATING_SCALE, "at most 2^17 with a real offset", "channel")
+            raise values.refusal("rounding", self.rounding, "f32 when real_offset or PyTorch's real_bias is given")
+        values.refuse_any(
+            "scale", scales, scales > SATURATING_SCALE, "at most 2^17 when real_offset is given", "channel"
+        )
         rounded = values.finite_float32("real_offset", reals)
         size = np.abs(reals * self.real_offset_scale)
         too_large = np.asarray((size > 2.0**100) | (size * scales > 2.0**60))
-        must = "under 2^100, and under 2^60 with the scale"
-        values.refuse_any("the real offset", np.broadcast_to(size, too_large.shape), too_large, must, "channel")
+        must = "at most 2^100, and at most 2^60 when multiplied by scale"
+        name = "abs(real_offset * real_offset_scale)"
+        values.refuse_any(name, np.broadcast_to(size, too_large.shape), too_large, must, "channel")
         return rounded

@@ -61,10 +61,12 @@ def _check_tensor(name: str, tensor: object) -> None:
 def _check_input(name: str, tensor: Tensor, dtype: np.dtype[Any]) -> None:
     _check_tensor(name, tensor)
     if tensor.dtype != dtype:
-        hint = " (requantize converts other integers)" if tensor.dtype.kind in "iu" else ""
-        raise ValidationError(f"{name} has dtype {tensor.dtype}; it must be native {dtype}{hint}")
+        hint = " (requantize accepts other integer types)" if tensor.dtype.kind in "iu" else ""
+        raise ValidationError(f"{name} has dtype {tensor.dtype}; it must be {dtype} in native byte order{hint}")
     if isinstance(tensor, np.ndarray) and not tensor.flags.aligned:
-        raise ValidationError(f"{name} is unaligned; it must be aligned for {dtype} (requantize copies it)")
+        raise ValidationError(
+            f"{name} is unaligned; it must be aligned for {dtype} (requantize accepts unaligned arrays)"
+        )
 
 
 def check_channels(shape: tuple[int, ...], bias: Tensor | None, stage: Stage, axis: int) -> int:
@@ -79,7 +81,8 @@ def check_channels(shape: tuple[int, ...], bias: Tensor | None, stage: Stage, ax
     channels = shape[axis]
     if bias is not None and (bias.shape or (1,)) != (channels,):
         raise ValidationError(
-            f"bias has shape {bias.shape}; it must be ({channels},), one for each channel on axis {axis} of {shape}"
+            f"bias has shape {bias.shape}; it must be ({channels},), "
+            f"one value for each channel on axis {axis} of {shape}"
         )
     if stage._channels != 1 and stage._channels != channels:
         check_stage_channels(stage, channels, f"on axis {axis} of {shape}")
