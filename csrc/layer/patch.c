@@ -47,9 +47,10 @@ QS_INLINE ptrdiff_t source_of(qs_padding_mode mode, const qs_extent *extent, con
     return PADDING;
 }
 
-static void pad(const qs_layer *layer, qs_conversion how, char *to, ptrdiff_t bytes) {
+// Returns two bytes of padding.
+static uint16_t padding_of(const qs_layer *layer, qs_conversion how) {
     const uint16_t zero = converted(how, (uint16_t)layer->zero_point);
-    layer->weights.backend->loops->fill(to, how.to_words ? zero : (uint16_t)(zero * 0x101), bytes);
+    return how.to_words ? zero : (uint16_t)(zero * 0x101);
 }
 
 // Copies `pixels` pixels, which follow one another in memory if there are several.
@@ -92,7 +93,7 @@ static void fill_plane(const qs_layer *layer, const qs_patch_shape *shape, qs_co
             const ptrdiff_t source_row = source_of(layer->padding_mode, &layer->y, &shape->y, area.top, row);
             char *to = plane + row * shape->row_bytes + cell * shape->pixel_bytes;
             if (source_row == PADDING || next.source == PADDING)
-                pad(layer, how, to, next.cells * shape->pixel_bytes);
+                layer->weights.backend->loops->fill(to, padding_of(layer, how), next.cells * shape->pixel_bytes);
             else
                 copy_pixels(layer, how, to, image + (source_row * layer->in.row + next.source * layer->in.pixel) * size,
                             next.cells);
@@ -101,11 +102,55 @@ static void fill_plane(const qs_layer *layer, const qs_patch_shape *shape, qs_co
     }
 }
 
+// Repeats two bytes from `to` up to `end`, and up to 15 bytes beyond it.
+QS_INLINE void pad_roughly(char *to, const char *end, uint16_t value) {
+    typedef uint16_t words __attribute__((vector_size(16)));
+    const words values = (words){0} + value;
+    QS_VECTORISE
+    for (; to < end; to += sizeof values) memcpy(to, &values, sizeof values);
+}
+
+// Tells whether each row of the patch is padding around one piece of memory, as in most models.
+static bool has_whole_rows(const qs_layer *layer, const qs_patch_shape *shape) {
+    const qs_packed *weights = &layer->weights;
+    const bool adjacent = layer->in.channel == 1 && layer->in.pixel == inputs_of(weights) && copies_of(weights) == 1;
+    return adjacent && shape->y.plain && shape->x.plain && layer->padding_mode == QS_ZEROS;
+}
+
+// Does the work of fill_plane with one copy for each row. It goes forward, so each copy overwrites the excess padding.
+static void fill_whole_rows(const qs_layer *layer, const qs_patch_shape *shape, qs_conversion how, const char *image,
+                            qs_area area, char *plane) {
+    const qs_extent x = layer->x, y = layer->y;
+    const ptrdiff_t top = area.top * y.stride - y.before, left = area.left * x.stride - x.before;
+    const ptrdiff_t rows = cells_for(&y, y.stride, y.dilation, area.rows);
+    const ptrdiff_t first = max(left, 0), end = min(left + cells_for(&x, x.stride, x.dilation, area.columns), x.input);
+    const ptrdiff_t size = size_of(layer->input_dtype), row_bytes = shape->row_bytes, row_step = layer->in.row * size;
+    const ptrdiff_t values = (end - first) * layer->in.pixel, bytes = (end - first) * shape->pixel_bytes;
+    const ptrdiff_t indent = (first - left) * shape->pixel_bytes, skipped = first * layer->in.pixel * size;
+    const bool is_plain_copy = !how.flip && !how.from_words && !how.to_words;
+    const uint16_t padding = padding_of(layer, how);
+    char *filled = plane;
+    for (ptrdiff_t row = max(top, 0); row < min(top + rows, y.input) && first < end; row++) {
+        char *to = plane + (row - top) * row_bytes + indent;
+        const char *from = image + row * row_step + skipped;
+        pad_roughly(filled, to, padding);
+        if (is_plain_copy)
+            memcpy(to, from, bytes);
+        else
+            layer->weights.backend->loops->convert(to, from, values, how);
+        filled = to + bytes;
+    }
+    pad_roughly(filled, plane + rows * row_bytes, padding);
+}
+
 void qs_fill_patch(const qs_layer *layer, const qs_patch_shape *shape, const char *image, qs_area area, char *patch) {
     if (shape->pixel_bytes == 0) return;
     qs_conversion how = layer->conversion;
     for (int plane = 0; plane < layer->planes; plane++) {
         how.shift = (uint16_t)(8 * plane);
-        fill_plane(layer, shape, how, image, area, patch + plane * shape->plane_bytes);
+        if (has_whole_rows(layer, shape))
+            fill_whole_rows(layer, shape, how, image, area, patch + plane * shape->plane_bytes);
+        else
+            fill_plane(layer, shape, how, image, area, patch + plane * shape->plane_bytes);
     }
 }
