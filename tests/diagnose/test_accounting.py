@@ -46,6 +46,12 @@ TENSORS = {
     "uart.out": "booting\n" + "".join(f"I ({time}) nn: {value}\n" for time, value in enumerate(WRONG)),
     "wide.out": " ".join(map(str, WRONG)).encode("utf-16"),
     "all.npz": b"PK",
+    "with_header.blob": b"head" + bytes(WRONG),
+    "cut.blob": WRONG[:-1],
+    "joined.blob": np.concatenate([~each.ravel() for each in TRACE[3:7]]),
+    "three_samples.blob": np.tile(WRONG, 3),
+    "words.out": "".join(f"the layer's output value is: {value}\n" for value in WRONG),
+    "001_dw/scale.bin": WRONG,
 }
 
 
@@ -118,3 +124,30 @@ def test_an_output_that_qstage_cannot_compute(diff):
 def test_partial_does_not_excuse_a_difference(diff):
     write(RIGHT | {"1.bin": WRONG, "mystery.xyz": WRONG})
     assert diff("--partial")[0] == 1
+
+
+def test_a_model_input_that_the_first_layer_did_not_get(diff):
+    main(["export", "model.tflite", "dump"])
+    np.save("dump/input.npy", ~np.load("dump/input.npy"))
+    status, _, err = diff()
+    assert status == 2
+    assert "000_conv_2d/input.npy" in err
+
+
+def test_a_buffer_that_changed_between_two_layers(diff):
+    changed = ~TRACE[0]
+    output = qstage.Model(small_network()).operators[1].layer(changed)
+    write(RIGHT | {"op1/input.bin": changed, "op1/output.bin": output})
+    assert diff()[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "extra"), [("npy", "output.npy", "more"), ("c", "vectors.h", "\nint8_t mine[1] = {3};")]
+)
+def test_more_data_in_a_file_that_is_read(diff, encoding, name, extra):
+    main(["export", "model.tflite", "dump", "--format", encoding])
+    with Path("dump/002_conv_2d", name).open("a") as file:
+        file.write(extra)
+    status, _, err = diff()
+    assert status == 2
+    assert name in err

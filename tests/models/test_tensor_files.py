@@ -196,3 +196,18 @@ def test_columns_that_may_be_no_batch_are_refused(read, rng, name, form, first, 
 def test_a_hexadecimal_word_has_no_sign(read, word):
     with pytest.raises(ValidationError, match=f"line 1: '{re.escape(word)}' has a sign"):
         read("x.mem", f"{word}\n01\n02\n03")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "dtype", "shape", "cause"),
+    [
+        ("x.npy", np.ones((1, 3, 3, 3), "i1"), "int8", (1, 3, 3, 1), "it has shape"),
+        ("x.bin", "1 2 3 4 5 6 7 8\n", "int8", (1, 8), "it is text"),
+        ("x.bin", np.arange(-90, 90, 9).astype(">i2").tobytes(), "int8", (1, 20), "or as 1 sample"),
+        ("x.bin", np.arange(8, dtype="<i4").tobytes(), "float32", (1, 8), "probably integers"),
+    ],
+    ids=["RGB for grey", "text", "big-endian", "int32"],
+)
+def test_another_kind_of_content_is_refused(read, name, content, dtype, shape, cause):
+    with pytest.raises(ValidationError, match=cause):
+        read(name, content, dtype, shape)

@@ -165,10 +165,10 @@ class _Walk:
 
     @staticmethod
     def accounts_for(given: Array, outcome: Outcome, known: list[_Known], inputs: Sequence[Array]) -> bool:
-        """Tell whether a layer's own input file was used in a comparison, or agrees with the tensor before it."""
-        held = [inputs[0]] if outcome.mismatches is not None else []
-        others = [array for array in known[0].arrays if not np.shares_memory(array, given)]
-        return any(np.array_equal(array.ravel(), given.ravel()) for array in held + others)
+        """Tell whether a layer's own input file agrees with the tensor before it or, if that is unknown, was used."""
+        before = [array for array in known[0].arrays if not np.shares_memory(array, given)]
+        used = [inputs[0]] if outcome.mismatches is not None else []
+        return any(np.array_equal(array.ravel(), given.ravel()) for array in before or used)
 
     def compare_output(
         self, operator: Operator, known: list[_Known], dumped: Array | None

@@ -14,13 +14,24 @@ from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from .._models.operator import Operator
-from .._vectors.layout import FORMAT, HEADER, MANIFEST, PARAMETERS, c_prefix, input_names, kind_name
-from .._vectors.tensor_files import ENDINGS, c_array_names, read_tensor
-from .strays import Stray, could_hold, visible_files
+from .layout import (
+    EACH_LAYER_SEEDED,
+    FORMAT,
+    HEADER,
+    MANIFEST,
+    PARAMETERS,
+    c_prefix,
+    folder_name,
+    input_names,
+    kind_name,
+)
+from .strays import OutputCounts, Stray, could_hold, visible_files
+from .tensor_files import ENDINGS, c_array_names, read_tensor
 
 _MODEL_INPUT = re.compile(r"input[ _-]?(\d*)")
 _NO_INDEX = r"(?:conv|pool)_?2d|(?:int|float)(?:8|16|32|64)"  # words whose digits are not an operator's index
 _OF_A_FOLDER = ("input", "acc", "output")  # the tensors in an operator's folder
+_EXPORTED = re.compile(rf"model_input(?:_\d+)?|op\d+_(?:{'|'.join(_OF_A_FOLDER + PARAMETERS)})")  # arrays of a header
 
 
 class _File(NamedTuple):
@@ -69,10 +80,12 @@ class Dump:
             raise ValidationError(f"{self.folder}: it is not a folder; a dump must be a folder of tensor files")
         manifest = _read_manifest(self.folder / MANIFEST)
         self.like: str | None = manifest.get("like")
+        self._has_separate_layers = manifest.get("input") == EACH_LAYER_SEEDED
         self.rounding: str | None = manifest.get("rounding")
         kinds = sorted({kind_name(operator) for operator in model.operators}, key=len, reverse=True)
         self._no_index = re.compile("|".join([*kinds, _NO_INDEX]))
         self._files: dict[tuple[str, Operator | None], _File] = {}  # by the name that an export gives it
+        self._layer_folders = {folder_name(operator) for operator in model.operators if operator.layer}
         self._paths = list(visible_files(self.folder))
         self._used = {self.folder / MANIFEST} if manifest else set()
         for path in filter(_holds_values, self._paths):
@@ -110,7 +123,7 @@ class Dump:
 
     def _note_file_in_folder(self, path: Path) -> None:
         is_header, stem = path.name.lower() == HEADER, path.stem.lower()
-        if stem in PARAMETERS:
+        if stem in PARAMETERS and path.parent.name in self._layer_folders:
             self._used.add(path)
         elif (is_header or stem in _OF_A_FOLDER) and (operator := self._operator_in(path.parent.name, path.parent)):
             for name in _OF_A_FOLDER if is_header else [stem]:
@@ -180,16 +193,22 @@ class Dump:
     # ---- What was not used ----
 
     def set_aside(self, name: str, operator: Operator) -> None:
-        """Note that a file was read, but that the comparison did not use it."""
-        self._used.discard(self._files[name, operator].path)
+        """Note that a file was read, but that the comparison could not account for it."""
+        if not self._has_separate_layers:  # there no layer's input comes from the operator before it
+            self._used.discard(self._files[name, operator].path)
 
     def strays(self) -> list[Stray]:
         """List the files that the comparison has not used so far."""
         sizes = [tensor.size for operator in self._model.operators for tensor in operator.outputs]
-        counts = {size * samples for size in (*sizes, sum(sizes)) for samples in (1, self.samples)} - {0}
+        counts = OutputCounts(sizes, self.samples)
         named = {file.path for file in self._files.values()}
-        return [
-            Stray(path.relative_to(self.folder).as_posix(), path in named or could_hold(path, counts))
-            for path in self._paths
-            if path not in self._used
-        ]
+        strays = []
+        for path in self._paths:
+            name = path.relative_to(self.folder).as_posix()
+            if path not in self._used:
+                strays.append(Stray(name, path in named or could_hold(path, counts)))
+            elif path.name.lower() == HEADER:
+                strays += [
+                    Stray(f"{name}: {each}", True) for each in c_array_names(path) if not _EXPORTED.fullmatch(each)
+                ]
+        return strays

@@ -12,7 +12,7 @@ from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from . import manifest
 from .formats import WRITERS, Part
-from .layout import MANIFEST, c_prefix, folder_name, input_names
+from .layout import EACH_LAYER_SEEDED, MANIFEST, c_prefix, folder_name, input_names
 from .vectors import each_layer_alone, seeded, whole_run
 
 
@@ -23,7 +23,7 @@ def _inputs(model: CompiledModel, given: Sequence[Array] | None) -> tuple[list[A
             raise ValidationError(f"{model.refusal}. Leave out --input to export each layer with a random input")
         if not any(operator.layer for operator in model.operators):
             raise ValidationError(f"there is no layer to export, and {model.refusal}")
-        return [], 1, "seeded for each layer"
+        return [], 1, EACH_LAYER_SEEDED
     if given is None:
         return [seeded(tensor, seed) for seed, tensor in enumerate(model.inputs)], 1, "seeded"
     arrays, samples = check_inputs(given, model.inputs)

@@ -5,6 +5,7 @@ import re
 from .._models.operator import Operator
 
 FORMAT = 1
+EACH_LAYER_SEEDED = "seeded for each layer"  # the manifest's `input`, for a model that does not run whole
 MANIFEST, HEADER = "manifest.json", "vectors.h"
 # The arrays of a layer that do not depend on the model's input.
 PARAMETERS = ("weight", "bias", "multiplier", "right_shift", "scale", "boundary_acc", "boundary_output")

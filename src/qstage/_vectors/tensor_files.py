@@ -16,6 +16,7 @@ from .tensor_text import TensorText
 from .wider_types import are_bytes_of_values, wider_type
 
 _RAW, _DECIMAL, _HEXADECIMAL = (".bin", ".raw"), (".txt", ".csv"), (".memh", ".hex", ".mem")
+_TEXT_OF_NUMBERS = re.compile(rb"(?=[^\n]*\d[ ,\r\n])[-+.e\d ,\t\r\n]+\n")
 ENDINGS = (".npy", *_RAW, *_DECIMAL, *_HEXADECIMAL)
 
 
@@ -23,13 +24,22 @@ def _long_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
 
+def _has_shape_of(array: Array, tensor: Tensor) -> bool:
+    """Tell whether an array is flat, one sample, or a batch along its first axis. Axes of size 1 do not count."""
+    axes, wanted = _long_axes(array.shape), _long_axes(tensor.shape)
+    is_one_sample = array.ndim == len(tensor.shape) and array.shape[:1] == (1,)
+    return len(axes) <= 1 or axes == wanted or (not is_one_sample and axes[1:] in (wanted, (tensor.size,)))
+
+
 def _read_npy(path: Path, tensor: Tensor, any_shape: bool) -> Array:
     try:
-        array = np.asarray(np.lib.format.open_memmap(path, mode="r"))  # so a false header allocates nothing
+        mapped = np.lib.format.open_memmap(path, mode="r")  # so a false header allocates nothing
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
         raise ValidationError(f"it is not a .npy file of numbers: {error}") from None
-    axes, wanted = _long_axes(array.shape), _long_axes(tensor.shape)
-    if not any_shape and len(axes) > 1 and axes != wanted and axes[1:] not in (wanted, (tensor.size,)):
+    if extra := path.stat().st_size - mapped.offset - mapped.nbytes:
+        raise ValidationError(f"it has {extra:,} more bytes after its array; a .npy file must hold one array")
+    array = np.asarray(mapped)
+    if not any_shape and not _has_shape_of(array, tensor):
         raise ValidationError(f"it has shape {array.shape}; it must be {tensor.shape}, or flat")
     return check_values("it", array, tensor).astype(tensor.dtype, order="C")
 
@@ -42,6 +52,11 @@ def _two_readings(tensor: Tensor, values: int, other: str, other_samples: int, a
     )
 
 
+def _are_all_subnormal(reals: Array) -> bool:
+    with np.errstate(invalid="ignore"):  # any bytes may come, and so a signalling NaN
+        return bool(reals.any() and (abs(reals) < np.finfo(reals.dtype).tiny).all())
+
+
 def _read_raw(path: Path, tensor: Tensor, any_batch: bool) -> Array:
     content = path.read_bytes()
     if content.startswith(np.lib.format.MAGIC_PREFIX):
@@ -49,6 +64,12 @@ def _read_raw(path: Path, tensor: Tensor, any_batch: bool) -> Array:
     if len(content) % tensor.dtype.itemsize:
         raise ValidationError(f"it has {len(content):,} bytes; {tensor.dtype} {tensor.shape} needs {tensor.nbytes:,}")
     array = np.frombuffer(content, tensor.dtype.newbyteorder("<"))
+    if any_batch and array.size > tensor.size and _TEXT_OF_NUMBERS.fullmatch(content):
+        raise ValidationError("it is text; its name must end in .txt, or pass --samples if it is a batch of raw values")
+    if array.dtype.kind == "f" and _are_all_subnormal(array):
+        raise ValidationError(
+            f"its values are all too small for {tensor.dtype}, so they are probably integers; convert them"
+        )
     if any_batch and (wider := wider_type(content, tensor)):
         is_real = wider.kind == "f" and tensor.scale
         advice = f"quantize it: {how_to_quantize(tensor)}" if is_real else f"convert it to {tensor.dtype}"
@@ -66,7 +87,7 @@ def _read_text(path: Path) -> str:
 
 
 def c_array_names(path: Path) -> list[str]:
-    return re.findall(r"(\w+)\[\d*\]\s*=", _read_text(path))
+    return re.findall(r"\s(\w+)\[\d*\]\s*=", _read_text(path))
 
 
 def _c_array(text: str, name: str) -> str:

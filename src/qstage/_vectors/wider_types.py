@@ -7,7 +7,9 @@ import numpy as np
 from .._base.values import Array
 from .._graph.tensor import Tensor
 
-_WIDER_TYPES = [np.dtype(code) for code in ("<i8", "<i4", "<i2", "<f8", "<f4", "<f2")]  # widest first
+_WIDER_TYPES = [
+    np.dtype(code) for code in ("<i8", "<i4", "<i2", "<f8", "<f4", "<f2", ">i4", ">i2", ">f4")
+]  # widest first
 _SMALLEST_REAL = 2.0**-40  # measured data has nothing between this and 0
 _LARGEST_REAL = 2.0**24  # assumed for a tensor that is not quantized
 _FEWEST_VALUES = 32  # fewer values look like a float16 or like a batch of wider samples by chance
