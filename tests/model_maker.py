@@ -42,9 +42,15 @@ class Op:
 
     kind: str
     inputs: list
-    output: T
+    output: T | None
     options: dict = field(default_factory=dict)
     more_outputs: tuple = ()
+    intermediates: tuple = ()
+    options_name: str = ""  # the schema's name for the table of options, where it does not follow from the kind
+
+    @property
+    def outputs(self):
+        return [] if self.output is None else [self.output, *self.more_outputs]
 
 
 def constant(values, dtype="int32"):
@@ -105,11 +111,19 @@ def _tensor(builder, tensor, buffer):
     return _table(builder, "Tensor", **fields, Type=code, Buffer=buffer, IsVariable=tensor.variable)
 
 
+def _option(builder, value):
+    if isinstance(value, str):
+        return builder.CreateString(value)
+    return _numbers(builder, value, "i4") if isinstance(value, list) else value
+
+
 def _operator(builder, op, code, indices):
-    fields = {"Inputs": indices(op.inputs), "Outputs": indices([op.output, *op.more_outputs])}
+    fields = {"Inputs": indices(op.inputs), "Outputs": indices(op.outputs)}
+    if op.intermediates:
+        fields["Intermediates"] = indices(op.intermediates)
     if op.options:
-        name = _OPTIONS.get(op.kind, op.kind.title().replace("_", "") + "Options")
-        options = {key: _numbers(builder, v, "i4") if isinstance(v, list) else v for key, v in op.options.items()}
+        name = op.options_name or _OPTIONS.get(op.kind, op.kind.title().replace("_", "") + "Options")
+        options = {key: _option(builder, value) for key, value in op.options.items()}
         fields["BuiltinOptions"] = _table(builder, name, **options)
         fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, name)
     return _table(builder, "Operator", **fields, OpcodeIndex=code)
@@ -122,43 +136,50 @@ def _code(builder, kind):
 
 def inputs_of(ops):
     """The tensors that are read, but that are no constants and that no operator writes."""
-    written = {op.output for op in ops}
+    written = {tensor for op in ops for tensor in op.outputs}
     read = dict.fromkeys(tensor for op in ops for tensor in op.inputs if tensor)
     return [tensor for tensor in read if tensor.data is None and tensor not in written and not tensor.variable]
 
 
-def build(ops, inputs=None, outputs=None, data_at=None):
-    """The file's bytes. By default its output is the last operator's.
+def build(ops, inputs=None, outputs=None, data_at=None, initializer=()):
+    """The file's bytes. By default its outputs are the last operator's. `initializer` is the operators of subgraph 1.
 
     With `data_at`, the constants lie after the flatbuffer, from that offset on, as in very large models.
     """
-    inputs = inputs_of(ops) if inputs is None else inputs
-    outputs = [ops[-1].output] if outputs is None else outputs
-    used = [*inputs, *(tensor for op in ops for tensor in (*op.inputs, op.output, *op.more_outputs)), *outputs]
-    numbers = {tensor: number for number, tensor in enumerate(dict.fromkeys(filter(None, used)))}
-    kinds = list(dict.fromkeys(op.kind for op in ops))
-    builder, tensors, tail = flatbuffers.Builder(), [], b""
-
-    def indices(listed):
-        return _numbers(builder, [numbers[tensor] if tensor else -1 for tensor in listed], "i4")
-
+    kinds = list(dict.fromkeys(op.kind for op in (*ops, *initializer)))
+    builder, tail = flatbuffers.Builder(), bytearray()
     buffers = [_table(builder, "Buffer")]
-    for tensor in numbers:
-        tensors.append(_tensor(builder, tensor, 0 if tensor.data is None else len(buffers)))
-        if tensor.data is not None and data_at:
-            buffers.append(_table(builder, "Buffer", Offset=data_at + len(tail), Size=len(_bytes_of(tensor))))
-            tail += _bytes_of(tensor)
-        elif tensor.data is not None:
-            buffers.append(_buffer(builder, _bytes_of(tensor)))
-    operators = _tables(builder, [_operator(builder, op, kinds.index(op.kind), indices) for op in ops])
-    ends = {"Inputs": indices(inputs), "Outputs": indices(outputs)}
-    graph = _table(builder, "SubGraph", Tensors=_tables(builder, tensors), Operators=operators, **ends)
+
+    def subgraph(ops, inputs, outputs):
+        used = [*inputs, *(tensor for op in ops for tensor in (*op.inputs, *op.outputs, *op.intermediates)), *outputs]
+        numbers = {tensor: number for number, tensor in enumerate(dict.fromkeys(filter(None, used)))}
+        tensors = []
+
+        def indices(listed):
+            return _numbers(builder, [numbers[tensor] if tensor else -1 for tensor in listed], "i4")
+
+        for tensor in numbers:
+            tensors.append(_tensor(builder, tensor, 0 if tensor.data is None else len(buffers)))
+            if tensor.data is not None and data_at:
+                buffers.append(_table(builder, "Buffer", Offset=data_at + len(tail), Size=len(_bytes_of(tensor))))
+                tail.extend(_bytes_of(tensor))
+            elif tensor.data is not None:
+                buffers.append(_buffer(builder, _bytes_of(tensor)))
+        operators = _tables(builder, [_operator(builder, op, kinds.index(op.kind), indices) for op in ops])
+        ends = {"Inputs": indices(inputs), "Outputs": indices(outputs)}
+        return _table(builder, "SubGraph", Tensors=_tables(builder, tensors), Operators=operators, **ends)
+
+    graphs = [
+        subgraph(ops, inputs_of(ops) if inputs is None else inputs, ops[-1].outputs if outputs is None else outputs)
+    ]
+    if initializer:
+        graphs.append(subgraph(initializer, [], []))
     codes = _tables(builder, [_code(builder, kind) for kind in kinds])
-    vectors = {"OperatorCodes": codes, "Subgraphs": _tables(builder, [graph]), "Buffers": _tables(builder, buffers)}
+    vectors = {"OperatorCodes": codes, "Subgraphs": _tables(builder, graphs), "Buffers": _tables(builder, buffers)}
     builder.Finish(_table(builder, "Model", Version=3, **vectors), b"TFL3")
     content = bytes(builder.Output())
     assert not data_at or len(content) <= data_at
-    return content.ljust(data_at or 0, b"\0") + tail
+    return content.ljust(data_at or 0, b"\0") + bytes(tail)
 
 
 # ---- Seeded parts ----
@@ -278,3 +299,34 @@ def small_network_ops(seed=0):
 
 def small_network(seed=0):
     return build(small_network_ops(seed))
+
+
+def handle(name):
+    return Op("VAR_HANDLE", [], T((), "resource"), {"SharedName": name, "Container": ""})
+
+
+def streaming_ops(seed=0, dtype="int8"):
+    """Return the operators and the initializer of a model whose layer sees this frame and the two before it.
+
+    Each frame has the shape (1, 1, 1, 8). The last operator gives the output.
+    """
+    rng = np.random.RandomState(seed)
+    frame = random_tensor(rng, (1, 1, 1, 8), dtype)
+    ops, initializer, history = [Op("CALL_ONCE", [], None, {"InitSubgraphIndex": 1})], [], [frame]
+    handles = [handle(name) for name in ("last", "older")]
+    for each in handles:
+        named = handle(each.options["SharedName"])
+        initializer += [
+            named,
+            Op("ASSIGN_VARIABLE", [named.output, replace(frame, data=random_values(rng, frame))], None),
+        ]
+        history.append(replace(frame))
+        ops += [each, Op("READ_VARIABLE", [each.output], history[-1])]
+    ops += [Op("ASSIGN_VARIABLE", [each.output, value], None) for each, value in zip(handles, history, strict=False)]
+    window = Op("CONCATENATION", history, replace(frame, shape=(1, 3, 1, 8)), {"Axis": 1})
+    return [*ops, window, random_layer(rng, "CONV_2D", window.output, 16, kernel=(3, 1), padding=VALID)], initializer
+
+
+def streaming_network(seed=0, dtype="int8"):
+    ops, initializer = streaming_ops(seed, dtype)
+    return build(ops, initializer=initializer)

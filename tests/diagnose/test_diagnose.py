@@ -34,11 +34,12 @@ class InMemory:
     x: object
     outputs: dict
     layer_inputs: tuple = ()
+    stream: bool = False
 
     def model_input(self, position):
         return self.x
 
-    def output(self, operator):
+    def output(self, operator, position=0):
         return self.outputs.get(operator.index)
 
     def layer_input(self, operator):

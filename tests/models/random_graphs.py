@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import model_maker as make
 import numpy as np
+from cases import MODULES
 from model_maker import Op, constant, integers, pick, random_layer, random_tensor
 
 
@@ -56,6 +57,7 @@ def _quantize(rng, x, _tensors):
 
 # Each takes the tensor to read and all earlier ones. A maker that is listed twice is drawn twice as often.
 MAKERS = [_layer, _layer, _layer, _pad, _pad, _combine, _combine, _pool, _concatenate, _transpose, _reshape, _quantize]
+MAKERS += [maker for module in MODULES for maker in module.GRAPH_MAKERS]
 
 
 def random_graph(rng, dtype="int8"):
@@ -64,7 +66,8 @@ def random_graph(rng, dtype="int8"):
     tensors, ops = [random_tensor(rng, shape, dtype)], []
     for _ in range(integers(rng, 4, 14)):
         x = pick(rng, tensors[-2:] if rng.random() < 0.7 else tensors)
-        ops.append(pick(rng, MAKERS)(rng, x, tensors))
+        made = pick(rng, MAKERS)(rng, x, tensors)
+        ops += made if isinstance(made, list) else [made]
         tensors.append(ops[-1].output)
     read = {tensor for op in ops for tensor in op.inputs}
     return ops, [tensor for tensor in tensors[1:] if tensor not in read or rng.random() < 0.15]

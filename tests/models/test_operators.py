@@ -1,7 +1,7 @@
 """Each operator that `load` offers gives the bytes that were recorded from its runtime."""
 
 import pytest
-from model_cases import NAMES, cases_of, digest, models_of, recorded_digests, recorded_models
+from model_cases import NAMES, cases_of, digest, models_of, outputs_of, recorded_digests, recorded_models
 from support import same
 
 import qstage
@@ -11,7 +11,11 @@ from qstage._program.program import Program
 
 def digests(like, backend=None):
     return {
-        case: digest(qstage.Model(content, like=like, backend=backend)(*x) for content, x in recorded_models(case))
+        case: digest(
+            y
+            for content, frames in recorded_models(case)
+            for y in outputs_of(qstage.Model(content, like=like, backend=backend), frames)
+        )
         for case in cases_of(like)
     }
 
@@ -47,7 +51,7 @@ def test_the_record_tells_the_versions_of_litert_apart(case):
     ],
 )
 def test_what_no_runtime_vouches_for_is_refused(like, case, cause):
-    [(content, inputs)] = models_of(case, 1)
+    [(content, [inputs, *_])] = models_of(case, 1)
     model = qstage.Model(content, like=like)
     with pytest.raises(qstage.ValidationError, match=f"{case.partition('-')[0]} at 0: .*{cause}"):
         model(*inputs)
@@ -58,9 +62,13 @@ def test_what_no_runtime_vouches_for_is_refused(like, case, cause):
     ("like", "case"), [(like, case) for like in NAMES if "@" not in like for case in cases_of(like)]
 )
 def test_the_c_steps_give_the_bytes_of_the_numpy_specification(like, case):
-    for content, inputs in recorded_models(case):
-        model = qstage.Model(content, like=like)
-        [operator] = model.operators
-        specified = Program([specification_step(operator.node)], model.inputs, model.outputs, "portable")
-        for actual, expected in zip(model._compiled.program(inputs), specified(inputs), strict=True):
-            same(actual, expected)
+    for content, frames in recorded_models(case):
+        model = qstage.Model(content, like=like)._compiled
+        [operator], state = model.operators, [each.first for each in model.states]
+        quick = model.stream_program
+        specified = Program([specification_step(operator.node)], quick.inputs, quick.outputs, "portable")
+        for inputs in frames:
+            results = quick([*inputs, *state])
+            for actual, expected in zip(results, specified([*inputs, *state]), strict=True):
+                same(actual, expected)
+            state = results[len(model.outputs) :]

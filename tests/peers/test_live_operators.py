@@ -8,9 +8,9 @@ import json
 import model_maker
 import numpy as np
 import pytest
-from model_cases import RECORD, cases_of, digest, models_of, recorded_digests, recorded_models
+from model_cases import RECORD, as_list, cases_of, digest, models_of, recorded_digests, recorded_models
 from support import real_model, same
-from whole_models import FEBRUARY, RUNNERS
+from whole_models import FEBRUARY, RUNNERS, STREAMS
 
 import qstage
 
@@ -23,27 +23,40 @@ BOTH += [f"more/{name}" for name in ("hello_world", "mcunet_vww", "micro_speech"
 REAL = {"tflite-micro": [*BOTH, "more/person_detect"], "litert-ref": [*BOTH, "more/mobilenet_v1_uint8"]}
 
 
-def live_output(like, content, inputs):
-    return RUNNERS[like](content, inputs, [qstage.Model(content, like=like).outputs[0].index])[0]
+def live_outputs(like, content, frames):
+    indices = [tensor.index for tensor in qstage.Model(content, like=like).outputs]
+    return [output for outputs in STREAMS[like](content, frames, indices) for output in outputs]
 
 
 def live_digest(like, case):
-    return digest(live_output(like, *each) for each in recorded_models(case))
+    return digest(output for each in recorded_models(case) for output in live_outputs(like, *each))
 
 
-def check_each_tensor(like, content, model, inputs):
-    live = RUNNERS[like](content, inputs, [operator.output.index for operator in model.operators])
-    for operator, ours, theirs in zip(model.operators, model.trace(*inputs), live, strict=True):
-        assert np.array_equal(ours.ravel(), theirs.ravel()), operator
-    same(model(*inputs).ravel(), live[-1].ravel())
+def check_each_tensor(like, content, model, frames):
+    tensors = [tensor for operator in model.operators for tensor in operator.outputs]
+    traced, called = model.session(), model.session()
+    for frame, live in zip(frames, STREAMS[like](content, frames, [each.index for each in tensors]), strict=True):
+        theirs = dict(zip(tensors, live, strict=True))
+        for operator, outputs in zip(model.operators, traced.trace(*frame), strict=True):
+            for tensor, ours in zip(operator.outputs, as_list(outputs), strict=True):
+                wrong = np.flatnonzero(ours.ravel() != theirs[tensor].ravel())
+                assert not wrong.size, (
+                    operator,
+                    operator.node.op,
+                    wrong[:8],
+                    ours.flat[wrong[:8]],
+                    theirs[tensor].flat[wrong[:8]],
+                )
+        for tensor, ours in zip(model.outputs, as_list(called(*frame)), strict=True):
+            same(ours.ravel(), theirs[tensor].ravel())
 
 
 @pytest.mark.parametrize(("like", "case"), CASES)
 def test_operator(like, case):
     if FEBRUARY and like.startswith("tflite-micro") and case.startswith("DEPTHWISE") and case.endswith("none"):
         pytest.skip("February's build crashes on a depthwise layer with no bias")
-    for content, inputs in models_of(case, 40):
-        check_each_tensor(like, content, qstage.Model(content, like=like), inputs)
+    for content, frames in models_of(case, 40):
+        check_each_tensor(like, content, qstage.Model(content, like=like), frames)
     assert live_digest(like, case) == recorded_digests(like)[case]
 
 
@@ -51,22 +64,44 @@ def test_operator(like, case):
 def test_small_networks(like, rng):
     for content in map(model_maker.small_network, range(10)):
         model = qstage.Model(content, like=like)
-        check_each_tensor(like, content, model, [model_maker.random_values(rng, model.inputs[0])])
+        check_each_tensor(like, content, model, [[model_maker.random_values(rng, model.inputs[0])]])
 
 
 @pytest.mark.parametrize(("like", "name"), [(like, name) for like in RUNNERS for name in REAL[like.partition("@")[0]]])
 def test_real_model(like, name, rng):
     path = real_model(name)
     model = qstage.load(path, like=like)
-    (tensor,) = model.inputs
-    for amplitude in 1, 1 / 4, 1 / 32:
-        noise = model_maker.random_values(rng, tensor)
-        x = noise * amplitude + tensor.zero_point * (1 - amplitude)
-        check_each_tensor(like, path.read_bytes(), model, [x.astype(tensor.dtype)])
+    frames = [[noise(rng, tensor, amplitude) for tensor in model.inputs] for amplitude in (1, 1 / 4, 1 / 32)]
+    check_each_tensor(like, path.read_bytes(), model, frames * (10 if model._compiled.states else 1))
+
+
+def noise(rng, tensor, amplitude):
+    return (model_maker.random_values(rng, tensor) * amplitude + tensor.zero_point * (1 - amplitude)).astype(
+        tensor.dtype
+    )
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize("like", [like for like in RUNNERS if "@" not in like])
+def test_variables(like, dtype, rng):
+    ops, initializer = model_maker.streaming_ops(dtype=dtype)
+    contents = [model_maker.build(ops, initializer=initializer)]
+    if like == "tflite-micro":  # it alone gives a first value to a variable that has none
+        contents.append(model_maker.build(ops[1:]))
+    for content in contents:
+        model = qstage.Model(content, like=like)
+        check_each_tensor(like, content, model, [[noise(rng, model.inputs[0], 1)] for _ in range(5)])
+
+
+def record_new_cases(like):
+    recorded = recorded_digests(like)
+    for case in (case for case in cases_of(like) if case not in recorded):
+        path = RECORD / like / f"{case.partition('-')[0]}.json"
+        path.parent.mkdir(exist_ok=True)
+        digests = json.loads(path.read_text("utf-8")) if path.exists() else {}
+        path.write_text(json.dumps(digests | {case: live_digest(like, case)}, indent=1) + "\n", "utf-8")
 
 
 if __name__ == "__main__":
     for like in RUNNERS:
-        new = [case for case in cases_of(like) if case not in recorded_digests(like)]
-        digests = recorded_digests(like) | {case: live_digest(like, case) for case in new}
-        (RECORD / f"{like}.json").write_text(json.dumps(digests, indent=1) + "\n", "utf-8")
+        record_new_cases(like)

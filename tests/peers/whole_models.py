@@ -1,4 +1,4 @@
-"""The installed runtimes, on a model's bytes. Each returns the tensors with the given indices."""
+"""The installed runtimes, on a model's bytes. For each frame of one session, they give the tensors of these indices."""
 
 import os
 from importlib.metadata import version
@@ -6,18 +6,19 @@ from importlib.metadata import version
 X86 = os.uname().machine == "x86_64"
 
 
-def run_micro(content, inputs, indices):
+def stream_micro(content, frames, indices):
     from tflite_micro.python.tflite_micro import runtime
 
     keep = runtime.InterpreterConfig.kPreserveAllTensors
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=2**21 + 8 * len(content), intrepreter_config=keep)
-    for place, values in enumerate(inputs):
-        interpreter.set_input(values, place)
-    interpreter.invoke()
-    return [interpreter.GetTensor(index, 0)["tensor_data"].copy() for index in indices]
+    for inputs in frames:
+        for place, values in enumerate(inputs):
+            interpreter.set_input(values, place)
+        interpreter.invoke()
+        yield [interpreter.GetTensor(index, 0)["tensor_data"].copy() for index in indices]
 
 
-def run_litert(content, inputs, indices):
+def stream_litert(content, frames, indices):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     interpreter = Interpreter(
@@ -26,13 +27,19 @@ def run_litert(content, inputs, indices):
         experimental_preserve_all_tensors=True,
     )
     interpreter.allocate_tensors()
-    for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.set_tensor(details["index"], values)
-    interpreter.invoke()
-    return [interpreter.get_tensor(index) for index in indices]
+    for inputs in frames:
+        for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.set_tensor(details["index"], values)
+        interpreter.invoke()
+        yield [interpreter.get_tensor(index) for index in indices]
 
 
-RUNNERS = {"litert-ref@2.3" if version("ai-edge-litert").startswith("2.3.") else "litert-ref": run_litert}
+def _for_one_frame(stream):
+    return lambda content, inputs, indices: next(stream(content, [inputs], indices))
+
+
+STREAMS = {"litert-ref@2.3" if version("ai-edge-litert").startswith("2.3.") else "litert-ref": stream_litert}
 if X86:  # tflite-micro is built for nothing else
-    RUNNERS["tflite-micro@2026.09" if version("tflite-micro") < "0.dev202610" else "tflite-micro"] = run_micro
+    STREAMS["tflite-micro@2026.09" if version("tflite-micro") < "0.dev202610" else "tflite-micro"] = stream_micro
+RUNNERS = {like: _for_one_frame(stream) for like, stream in STREAMS.items()}
 FEBRUARY = X86 and version("tflite-micro") < "0.dev202603"

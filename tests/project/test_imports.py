@@ -88,7 +88,7 @@ def test_includes_run_one_way():
 
 
 def test_importing_needs_no_extra():
-    names = {name for path in PACKAGE.rglob("*.py") for name in imported(parse(path).body, "qstage.any.depth")}
+    names = {name for path in PACKAGE.rglob("*.py") for name in imported(parse(path).body, "qstage.at.any.depth")}
     assert {name.split(".")[0] for name in names} - sys.stdlib_module_names == {"numpy", "qstage"}
 
 

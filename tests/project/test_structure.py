@@ -8,7 +8,7 @@ import pytest
 from model_maker import LAYERS
 
 import qstage
-from qstage._formats.tflite.options import KINDS
+from qstage._formats.tflite.kinds import KINDS
 from qstage._graph.tensor import Tensor
 from qstage._layers.geometry import Extent
 from qstage._operators.registry import supported
@@ -22,7 +22,7 @@ def operator_table():
     """Write the table as Markdown. Operators that have the same types share a row."""
     names = [name for name, runtime in TABLE.items() if runtime.families and not runtime.only]
     rows = {}
-    for kind in (kind for kind in KINDS if kind not in LAYERS):
+    for kind in (kind for kind in KINDS if kind not in (*LAYERS, "SHAPE")):
         by_name = (supported(KINDS[kind].operation, TABLE[name]) for name in names)
         cells = tuple(", ".join(x if x == y else f"{x} to {y}" for x, y in types) or "-" for types in by_name)
         rows.setdefault(cells, []).append(f"`{kind}`")
@@ -67,7 +67,10 @@ def test_only_its_reader_knows_the_names_of_a_format():
         )
         return is_field or is_text_among(node, KINDS)
 
-    assert {name.rpartition("/")[0] for name in files_with(is_of_tflite)} == {"_formats/tflite"}
+    assert {name.rpartition("/")[0] for name in files_with(is_of_tflite)} == {
+        "_formats/tflite",
+        "_formats/tflite/kinds",
+    }
 
 
 def tensors(*types):

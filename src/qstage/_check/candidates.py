@@ -8,7 +8,6 @@ from .._base.errors import NotComputedError, ValidationError
 from .._base.values import Array
 from .._models.operator import Operator, stage_for
 from .._operators.bound import Target
-from .._operators.layers import input_shape
 from .._runtimes.table import TABLE
 from .._stage.base import Stage
 from .._stage.plan import requantize
@@ -39,7 +38,7 @@ class CandidateRuntimes:
     def rule_out(self, operator: Operator, x: Array, observed: Array) -> None:
         if not operator.layer or not self.remaining:
             return
-        acc = operator.layer.accumulate(x.reshape(input_shape(operator.layer, operator.inputs[0])))
+        acc = operator.layer.accumulate(operator._layer_input(x))
         stages = {by_layer[operator] for by_layer in self.remaining.values()}
         right = {
             stage

@@ -9,14 +9,21 @@ import numpy as np
 
 from .._base.errors import ValidationError
 from .._base.values import Array
+from .._formats.tflite.edit import with_first_operators
 from .._graph.tensor import Tensor
-from .._models.compiled import CompiledModel, recompute
+from .._models.compiled import CompiledModel, recompute_all
 from .._models.operator import Operator
 from .candidates import CandidateRuntimes
 from .child import in_child
 
 # Fractions of a type's range. Full noise saturates many layers, and a saturated output shows no rounding.
 AMPLITUDES = (1, 1 / 2, 1 / 8, 1 / 32)
+_FEWEST_FRAMES = 32
+
+
+def fewest_runs(model: CompiledModel) -> int:
+    """A model with state needs many frames before all of its state comes from inputs."""
+    return _FEWEST_FRAMES if model.states else 1
 
 
 @dataclass
@@ -69,7 +76,7 @@ def _as_tensor(array: Array, tensor: Tensor) -> Array:
 
 
 def _checked(model: CompiledModel, unchecked: dict[Operator, str]) -> list[Operator]:
-    operators = [each for each in model.operators if each not in unchecked]
+    operators = [each for each in model.operators if each not in unchecked and each.results]
     if not operators:
         first = "".join(f": {each}: {reason}" for each, reason in islice(unchecked.items(), 1))
         raise ValidationError(f"no operator can be checked{first}")
@@ -85,12 +92,40 @@ def _check_model_inputs(model: CompiledModel) -> None:
 
 def _tensors_to_watch(model: CompiledModel, compared: Sequence[Tensor]) -> list[Tensor]:
     """List the tensors that the runtime must return, each once. The model's inputs are already known."""
-    return [tensor for tensor in dict.fromkeys([*compared, *model.outputs]) if tensor not in model.inputs]
+    return [
+        tensor
+        for tensor in dict.fromkeys([*compared, *model.outputs])
+        if tensor not in model.inputs and not tensor.is_state
+    ]
 
 
 def _total_elements(model: CompiledModel) -> int:
     tensors = {tensor for each in model.operators for tensor in (*each.node.inputs, *each.outputs) if tensor}
     return sum(tensor.size for tensor in tensors)
+
+
+def _without_known_state(model: CompiledModel) -> list[Operator]:
+    """List all operators that use state, if one that qstage does not compute may change it."""
+
+    def may_use_state(operator: Operator) -> bool:
+        tensors = *operator.inputs, *operator.results
+        return not operator.results or any(tensor.is_state or tensor.dtype == object for tensor in tensors)
+
+    users = list(filter(may_use_state, model.operators))
+    return users if any(each.refusal for each in users) else []
+
+
+def _compare_frame(theirs: dict[Tensor, Array], tallies: dict[Operator, Tally], candidates: CandidateRuntimes) -> None:
+    """Compute each operator from the runtime's inputs to it. The runtime hides its state, so add ours to `theirs`."""
+    for operator, tally in tallies.items():
+        operands = [theirs[tensor] for tensor in operator.inputs]
+        for tensor, ours in zip(operator.results, recompute_all(operator, operands), strict=True):
+            if tensor.is_state:
+                theirs[tensor] = ours
+            else:
+                tally.add(ours, theirs[tensor])
+        if operands:
+            candidates.rule_out(operator, operands[0], theirs[operator.output])
 
 
 def _enough_runs(done: int, tallies: Iterable[Tally], candidates: CandidateRuntimes) -> bool:
@@ -105,28 +140,31 @@ def _enough_runs(done: int, tallies: Iterable[Tally], candidates: CandidateRunti
 def check(
     model: CompiledModel, runs: int, given: Sequence[Sequence[Array]] | None, started: Callable[[int], None]
 ) -> Verdict:
-    """Compare the operators on at most `runs` inputs: the `given` ones, or random ones until there are enough."""
-    unchecked = {each: each.refusal for each in model.operators if each.refusal}
-    compared = dict.fromkeys(tensor for each in _checked(model, unchecked) for tensor in (*each.inputs, each.output))
+    """Compare the operators on at most `runs` inputs: the `given` ones, or random ones until there are enough.
+
+    The inputs are consecutive frames of one session.
+    """
+    unchecked = dict.fromkeys(_without_known_state(model), "qstage does not compute all that changes the model's state")
+    unchecked |= {each: each.refusal for each in model.operators if each.refusal}
+    compared = dict.fromkeys(tensor for each in _checked(model, unchecked) for tensor in (*each.inputs, *each.outputs))
     watched = _tensors_to_watch(model, list(compared))
     _check_model_inputs(model)
 
-    indices = [tensor.index for tensor in watched]
-    with in_child(model.target.like, model.content, indices, _total_elements(model)) as runner:
+    content = with_first_operators(model.content, model.until) if model.until else model.content
+    with in_child(model.target.like, content, [tensor.index for tensor in watched], _total_elements(model)) as runner:
         for each in model.operators:
-            if each not in unchecked and each.output.index in runner.declined:
+            if each not in unchecked and any(tensor.index in runner.declined for tensor in each.outputs):
                 unchecked[each] = "XNNPACK does not run it, so LiteRT uses its built-in kernels"
         tallies = {each: Tally() for each in _checked(model, unchecked)}
         candidates, done = CandidateRuntimes(list(tallies)), 0
+        held = {state.before: state.first for state in model.states}
         for done, inputs in enumerate(islice(given or _drawn(model.inputs), runs), 1):
             started(done)
             arrays = zip([*model.inputs, *watched], [*inputs, *runner.invoke(inputs)], strict=True)
-            theirs = {tensor: _as_tensor(array, tensor) for tensor, array in arrays if tensor in compared}
-            for operator, tally in tallies.items():
-                operands, observed = [theirs[tensor] for tensor in operator.inputs], theirs[operator.output]
-                tally.add(recompute(operator, operands), observed)
-                if operands:
-                    candidates.rule_out(operator, operands[0], observed)
-            if not given and _enough_runs(done, tallies.values(), candidates):
+            theirs = held | {tensor: _as_tensor(array, tensor) for tensor, array in arrays if tensor in compared}
+            _compare_frame(theirs, tallies, candidates)
+            held = {state.before: theirs.get(state.after, state.first) for state in model.states}
+            if not given and done >= fewest_runs(model) and _enough_runs(done, tallies.values(), candidates):
                 break
-    return Verdict(runner.version, done, tallies, unchecked, list(candidates.remaining), candidates.others())
+    with_outputs = {operator: tally for operator, tally in tallies.items() if operator.outputs}
+    return Verdict(runner.version, done, with_outputs, unchecked, list(candidates.remaining), candidates.others())

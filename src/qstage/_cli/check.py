@@ -2,13 +2,14 @@
 
 import argparse
 from collections.abc import Iterator
+from itertools import cycle, islice
 
 from .._base import values
 from .._base.errors import blaming
-from .._check.check import Verdict, check
+from .._check.check import Verdict, check, fewest_runs
 from .._models.compiled import CompiledModel
 from .._models.operator import grouped_by_reason
-from .options import add_model_arguments, add_samples_argument, load_model, progress, read_inputs, user_path
+from .options import add_model_arguments, add_sample_arguments, load_model, progress, read_inputs, user_path
 from .timing import table
 
 HELP = "compare each operator's output with the installed runtime's"
@@ -47,7 +48,7 @@ def _report(verdict: Verdict, mismatches: int, like: str) -> Iterator[str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_samples_argument(parser)
+    add_sample_arguments(parser)
     parser.add_argument(
         "--input",
         action="append",
@@ -69,6 +70,8 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     if args.input:
         arrays, runs = read_inputs(args.input, model, args.samples)
         given = [[array[each : each + 1] if runs > 1 else array for array in arrays] for each in range(runs)]
+        runs = max(runs, fewest_runs(model))
+        given = list(islice(cycle(given), runs))
     if args.runs is not None:
         runs = values.integer("--runs", args.runs, 1, values.INT32_MAX)
     with progress() as show, blaming(str(args.model)):

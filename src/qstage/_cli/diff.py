@@ -14,9 +14,10 @@ from .diff_plot import plot_errors
 from .diff_report import as_json, as_text, what_is_left
 from .options import (
     add_model_arguments,
-    add_samples_argument,
+    add_sample_arguments,
     inert,
     load_model,
+    note_fresh_state,
     plot_path,
     progress,
     read_inputs,
@@ -49,7 +50,7 @@ def _plot(outcomes: Sequence[Outcome], args: argparse.Namespace) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_samples_argument(parser)
+    add_sample_arguments(parser)
     parser.add_argument(
         "folder",
         type=user_path,
@@ -79,13 +80,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
-    dump = Dump(
-        args.folder, model, read_inputs(args.input, model, args.samples)[0] if args.input else None, args.samples
-    )
+    given = read_inputs(args.input, model, args.samples)[0] if args.input else None
+    dump = Dump(args.folder, model, given, args.samples, args.stream)
     with progress() as show:
         outcomes = list(compare(model, dump, show))
     _check_some_compared(outcomes)
     _note_other_runtime(dump, model)
+    note_fresh_state(model, dump.stream)
     strays = dump.strays()
     print(json.dumps(as_json(outcomes, strays), indent=2) if args.json else as_text(outcomes, strays, dump.samples))
     if args.plot:

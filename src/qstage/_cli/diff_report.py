@@ -6,6 +6,7 @@ from typing import Any
 from .._diagnose.compare import Fault, Outcome
 from .._diagnose.report import wrap
 from .._diagnose.worked import runs
+from .._vectors.layout import result_names
 from .._vectors.strays import Stray
 from .options import inert
 
@@ -40,8 +41,10 @@ def as_json(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> dict[str, A
 
 
 def _count(outcome: Outcome, samples: int) -> str:
-    size = samples * outcome.operator.output.size
+    size = samples * outcome.operator.results[outcome.fault.position if outcome.fault else 0].size
     things = "accumulators" if outcome.fault and outcome.fault.in_accumulators else "values"
+    if outcome.fault and len(outcome.operator.results) > 1:
+        things += f" of {result_names(outcome.operator)[outcome.fault.position]}"
     return f"{outcome.mismatches:,} of {size:,} {things} differ, by up to {outcome.max_error:g}"
 
 

@@ -4,14 +4,23 @@ import argparse
 
 from .._vectors.export import export
 from .._vectors.formats import WRITERS
-from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
+from .options import (
+    add_model_arguments,
+    add_sample_arguments,
+    inert,
+    load_model,
+    note_fresh_state,
+    progress,
+    read_inputs,
+    user_path,
+)
 
 HELP = "write a model's test vectors, for a test bench or a device"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_samples_argument(parser)
+    add_sample_arguments(parser)
     parser.add_argument("folder", type=user_path, metavar="FOLDER", help="the folder to write; it must be new or empty")
     parser.add_argument(
         "--input",
@@ -33,12 +42,14 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
     given = args.input and read_inputs(args.input, model, args.samples)[0]
     with progress() as show:
-        manifest = export(model, args.folder, args.format, given, show)
-    written = sum(entry["folder"] is not None for entry in manifest["operators"])
+        manifest = export(model, args.folder, args.format, given, show, args.stream)
+    written = sum("left_out" not in entry for entry in manifest["operators"])
     print(
         f"{inert(str(args.folder))}: wrote {written} of {len(model.operators)} operators as {args.format}, "
         f"{manifest['samples']} sample(s), input: {manifest['input']}"
     )
     if model.refusal:
         print(inert(model.refusal))
+    else:
+        note_fresh_state(model, args.stream)
     return 0

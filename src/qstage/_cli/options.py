@@ -47,14 +47,17 @@ def plot_path(text: str) -> Path:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add MODEL, --like and --rounding. A command that has them exits with status 2 if it fails."""
-    parser.add_argument("model", type=user_path, metavar="MODEL", help="a .tflite file")
+    """Add MODEL and its options. A command that has them exits with status 2 if it fails."""
+    parser.add_argument(
+        "model", type=user_path, metavar="MODEL", help="a .tflite file, or a C file that holds one as an array"
+    )
     parser.add_argument(
         "--like", default=DEFAULT_FOR_TFLITE, metavar="NAME", help="the runtime to match (default: %(default)s)"
     )
     parser.add_argument(
         "--rounding", metavar="RULE", help="the rounding rule for the layers (default: the runtime's rule)"
     )
+    parser.add_argument("--until", type=int, metavar="N", help="leave out operator N and all after it")
     parser.set_defaults(failure=2)
 
 
@@ -64,13 +67,26 @@ def _positive_integer(text: str) -> int:
     return int(text)
 
 
-def add_samples_argument(parser: argparse.ArgumentParser) -> None:
+def add_sample_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--samples",
         type=_positive_integer,
         metavar="N",
         help="the number of samples in each tensor file (default: as many as the file holds)",
     )
+    parser.add_argument(
+        "--stream",
+        action="store_true",
+        help="take the samples as consecutive frames, and carry the model's state along",
+    )
+
+
+def note_fresh_state(model: CompiledModel, stream: bool) -> None:
+    if model.states and not stream:
+        print(
+            "Note: the model has state, and each sample starts anew. Pass --stream for consecutive frames.",
+            file=sys.stderr,
+        )
 
 
 def save_plot(figure: "Figure", path: Path) -> None:
@@ -81,7 +97,7 @@ def save_plot(figure: "Figure", path: Path) -> None:
 def load_model(args: argparse.Namespace) -> CompiledModel:
     """Load the model, and print its runtime and rule. The line goes to stderr if stdout is JSON."""
     with blaming(str(args.model)):
-        model = load(args.model, like=args.like, rounding=args.rounding)._compiled
+        model = load(args.model, like=args.like, rounding=args.rounding, until=args.until)._compiled
     like, rounding, _ = model.target
     used = f"{inert(args.model.name)}: runtime: {like}, rounding: {rounding or 'runtime default'}"
     print(used, file=sys.stderr if getattr(args, "json", False) else sys.stdout)

@@ -11,9 +11,20 @@ from .._base.files import replaced_file, write_npy
 from .._base.threads import LONGEST_PART
 from .._base.values import Array
 from .._models.compiled import CompiledModel
-from .options import add_model_arguments, add_samples_argument, inert, load_model, progress, read_inputs, user_path
+from .._models.session import Session
+from .options import (
+    add_model_arguments,
+    add_sample_arguments,
+    inert,
+    load_model,
+    note_fresh_state,
+    progress,
+    read_inputs,
+    user_path,
+)
 
 HELP = "run a model on tensor files"
+_FRAMES_BETWEEN_REPORTS = 64
 
 
 def _check_destination(path: Path, outputs: int) -> None:
@@ -40,6 +51,19 @@ def _compute(model: CompiledModel, inputs: Sequence[Array], samples: int) -> lis
     ]
 
 
+def _compute_stream(model: CompiledModel, inputs: Sequence[Array], frames: int) -> list[Array]:
+    """Run the frames in one session, and give the outputs the shape that a batch has."""
+    session, outputs = Session(model), [np.empty((frames, *each.shape), each.dtype) for each in model.outputs]
+    with progress() as show:
+        for frame in range(frames):
+            if frame % _FRAMES_BETWEEN_REPORTS == 0:
+                show(f"frame {frame + 1} of {frames}")
+            results = session(*(array[frame : frame + 1] for array in inputs))
+            for output, result in zip(outputs, results if isinstance(results, tuple) else [results], strict=True):
+                output[frame] = result
+    return [each.reshape(-1, *each.shape[2:]) for each in outputs]
+
+
 def _save(path: Path, outputs: Sequence[Array]) -> None:
     with replaced_file(path) as file:
         if path.suffix.lower() == ".npz":
@@ -50,7 +74,7 @@ def _save(path: Path, outputs: Sequence[Array]) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_samples_argument(parser)
+    add_sample_arguments(parser)
     parser.add_argument(
         "inputs", nargs="+", type=user_path, metavar="INPUT", help="a tensor file for each input of the model"
     )
@@ -69,8 +93,10 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model.check_runs_whole()
     _check_destination(args.output, len(model.outputs))
     inputs, samples = read_inputs(args.inputs, model, args.samples)
-    outputs = _compute(model, inputs, samples)
+    compute = _compute_stream if args.stream and samples > 1 else _compute
+    outputs = compute(model, inputs, samples)
     _save(args.output, outputs)
+    note_fresh_state(model, args.stream)
     written = ", ".join(f"{array.dtype} {array.shape}" for array in outputs)
     print(f"{inert(str(args.output))}: {written}, from {samples} sample(s)")
     return 0

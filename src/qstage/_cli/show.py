@@ -30,7 +30,7 @@ def _operator(operator: Operator) -> dict[str, Any]:
     return {
         "index": operator.index,
         "kind": operator.kind,
-        "input_shapes": [tensor.shape for tensor in operator.inputs],
+        "input_shapes": [tensor.shape for tensor in operator.inputs if not tensor.is_state],
         "output_shapes": [tensor.shape for tensor in operator.outputs],
         "rounding": stage.rounding if isinstance(stage, RoundingStage) else None,
         "right_shift": shifts and [min(shifts), max(shifts)],
@@ -69,9 +69,18 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     if args.json:
         about = {"format": 1, "like": model.target.like, "rounding": model.target.rounding}
         ends = {"inputs": list(map(_tensor, model.inputs)), "outputs": list(map(_tensor, model.outputs))}
-        print(json.dumps({**about, **ends, "operators": operators}, indent=2))
+        print(
+            json.dumps(
+                {**about, **ends, "states": [_tensor(state.before) for state in model.states], "operators": operators},
+                indent=2,
+            )
+        )
         return 0
-    for side, tensors in ("input", model.inputs), ("output", model.outputs):
+    for side, tensors in (
+        ("input", model.inputs),
+        ("output", model.outputs),
+        ("state", [each.before for each in model.states]),
+    ):
         for place, tensor in enumerate(tensors):
             print(f"{side} {place}: {inert(repr(tensor))}")
     print(table(["operator", "kind", "input", "output", "rule", "right shift", "computed"], map(_row, operators)))

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._base.values import Array
 from .._graph.tensor import Tensor
-from .._models.compiled import CompiledModel, recompute
+from .._models.compiled import CompiledModel, recompute_all
+from .._models.history import fresh_states, streamed_states
 from .._models.operator import Operator
-from .._operators.layers import input_shape
 from .causes import Diagnosis
 from .evidence import Finding
 from .operator_faults import Case, Faults
@@ -24,9 +24,10 @@ class Source(Protocol):
     """Gives a device's tensors. Each array holds `samples` samples of its tensor, or is None if it is missing."""
 
     samples: int
+    stream: bool  # the samples are consecutive frames of one session
 
     def model_input(self, position: int) -> Array | None: ...
-    def output(self, operator: Operator) -> Array | None: ...
+    def output(self, operator: Operator, position: int = 0) -> Array | None: ...
     def layer_input(self, operator: Operator) -> Array | None: ...
     def accumulators(self, operator: Operator) -> Array | None: ...
     def set_aside(self, name: str, operator: Operator) -> None: ...
@@ -40,6 +41,7 @@ class Fault(NamedTuple):
     errors: Array | None  # the device's values minus qstage's, kept only for the first wrong operator
     channels_first: bool  # the dump is also channels-first; the other fields describe it after reordering
     in_accumulators: bool = False  # the dumped accumulators differ, and no dumped output does
+    position: int = 0  # which of the operator's results it is in
 
 
 class Outcome(NamedTuple):
@@ -88,6 +90,20 @@ class _Walk:
         for position, tensor in enumerate(model.inputs):
             if (array := source.model_input(position)) is not None:
                 self.note_dumped(tensor, array)
+        for tensor, array in self.states().items():
+            self.note_dumped(tensor, array)
+
+    def states(self) -> dict[Tensor, Array]:
+        if not self.source.stream:
+            return fresh_states(self.model, self.source.samples)
+        writers = {tensor: (each, place) for each in self.model.operators for place, tensor in enumerate(each.results)}
+
+        def look_up(tensor: Tensor) -> Array | None:
+            if tensor in writers:
+                return self.source.output(*writers[tensor])
+            return self.known[tensor].arrays[0] if tensor in self.known else None
+
+        return streamed_states(self.model, self.source.samples, look_up)
 
     def note_dumped(self, tensor: Tensor, *arrays: Array) -> None:
         shaped = [array.reshape(self.source.samples, *tensor.shape) for array in arrays]
@@ -108,25 +124,26 @@ class _Walk:
         arrays = [*others, given] if dumped else [given, *others]
         return [_Known(arrays, {tensor: arrays[0]}, [])]
 
-    def recompute(self, operator: Operator, inputs: Sequence[Array]) -> Array:
-        return np.atleast_1d(recompute(operator, inputs, self.source.samples))
+    def recompute(self, operator: Operator, position: int, inputs: Sequence[Array]) -> Array:
+        return np.atleast_1d(recompute_all(operator, inputs, self.source.samples)[position])
 
-    def readings(self, operator: Operator, known: list[_Known], seen: Array) -> Iterator[_Reading]:
+    def readings(self, operator: Operator, position: int, known: list[_Known], seen: Array) -> Iterator[_Reading]:
+        result = operator.results[position]
         for inputs in islice(product(*(each.arrays for each in known)), _MOST_TRIES):
-            expected = self.recompute(operator, inputs)
+            expected = self.recompute(operator, position, inputs)
             seen = seen.reshape(expected.shape)
             yield _Reading(inputs, expected, seen)
-            yield _Reading(inputs, expected, _to_channels_last(seen, operator.output), channels_first=True)
-        if len(operator.output.shape) >= 3:  # the inputs may be channels-first too
+            yield _Reading(inputs, expected, _to_channels_last(seen, result), channels_first=True)
+        if len(result.shape) >= 3:  # the inputs may be channels-first too
             pairs = zip(known, operator.inputs, strict=True)
             reordered = [_to_channels_last(each.arrays[0], tensor) for each, tensor in pairs]
-            expected = self.recompute(operator, reordered)
-            yield _Reading(reordered, expected, _to_channels_last(seen, operator.output), channels_first=True)
+            expected = self.recompute(operator, position, reordered)
+            yield _Reading(reordered, expected, _to_channels_last(seen, result), channels_first=True)
 
-    def plausible(self, operator: Operator, known: list[_Known], seen: Array) -> list[_Reading]:
+    def plausible(self, operator: Operator, position: int, known: list[_Known], seen: Array) -> list[_Reading]:
         """List the distinct readings with at most twice the fewest mismatches, the most likely first."""
         found: list[_Reading] = []
-        for reading in self.readings(operator, known, seen):
+        for reading in self.readings(operator, position, known, seen):
             if not reading.mismatches:
                 return [reading]
             if not any(
@@ -148,15 +165,22 @@ class _Walk:
         return tried[0]
 
     def step(self, operator: Operator) -> Outcome:
-        dumped = self.source.output(operator)
+        if not operator.results:
+            return Outcome(operator, reason=operator.refusal or "it has no output")
+        dumped = [self.source.output(operator, position) for position in range(len(operator.results))]
         given = self.source.layer_input(operator)
         known = None if operator.refusal else self.inputs_of(operator, given)
         if known is None:
-            if dumped is not None:
-                self.note_dumped(operator.output, dumped)
-            skipped = dumped is not None and bool(operator.refusal)
+            present = {
+                tensor: array for tensor, array in zip(operator.results, dumped, strict=True) if array is not None
+            }
+            for tensor, array in present.items():
+                self.note_dumped(tensor, array)
+            skipped = bool(present and operator.refusal)
             return Outcome(operator, reason=operator.refusal or "input not in the dump", skipped=skipped)
-        outcome, inputs = self.compare_output(operator, known, dumped)
+        compared = [self.compare_output(operator, position, known, array) for position, array in enumerate(dumped)]
+        # Report the first result that is wrong, or else the first that is in the dump.
+        outcome, inputs = min(compared, key=lambda each: (not each[0].fault, each[0].mismatches is None))
         if not outcome.fault and (acc := self.source.accumulators(operator)) is not None:
             outcome = self.compare_accumulators(operator, inputs[0], acc)
         if given is not None and not outcome.fault and not self.accounts_for(given, outcome, known, inputs):
@@ -171,18 +195,19 @@ class _Walk:
         return any(np.array_equal(array.ravel(), given.ravel()) for array in before or used)
 
     def compare_output(
-        self, operator: Operator, known: list[_Known], dumped: Array | None
+        self, operator: Operator, position: int, known: list[_Known], dumped: Array | None
     ) -> tuple[Outcome, Sequence[Array]]:
         """Return the outcome, and the inputs that it was computed from."""
+        result = operator.results[position]
         origins = {tensor: array for each in known for tensor, array in each.origins.items()}
         unseen = sorted({before for each in known for before in each.unseen}, key=lambda before: before.index)
         if dumped is None:
             inputs: Sequence[Array] = [each.arrays[0] for each in known]
-            shaped = self.recompute(operator, inputs).reshape(self.source.samples, *operator.output.shape)
-            self.known[operator.output] = _Known([shaped], origins, [*unseen, operator])
+            shaped = self.recompute(operator, position, inputs).reshape(self.source.samples, *result.shape)
+            self.known[result] = _Known([shaped], origins, [*unseen, operator])
             return Outcome(operator, reason="output not in the dump"), inputs
 
-        readings = self.plausible(operator, known, dumped)
+        readings = self.plausible(operator, position, known, dumped)
         inputs, expected, seen, channels_first = readings[0]
         values_match = np.array_equal(expected, seen)
         possible_outputs = [seen]
@@ -190,18 +215,20 @@ class _Walk:
             possible_outputs.append(expected)
         if channels_first:  # the next operator may have got the values in the dump's order
             possible_outputs.append(dumped)
-        self.note_dumped(operator.output, *possible_outputs)
+        self.note_dumped(result, *possible_outputs)
         if values_match and not channels_first:
             return Outcome(operator, 0, 0), inputs
         # If the order is the only fault, diagnose the dump as it is, so that the cause is `layout`.
         to_diagnose = dumped.reshape(expected.shape) if values_match else seen
-        cases = [Case(operator, each.inputs, each.expected, to_diagnose, origins, unseen) for each in readings]
+        cases = [
+            Case(operator, each.inputs, each.expected, to_diagnose, origins, unseen, position) for each in readings
+        ]
         return self.judge(cases, channels_first and not values_match), inputs
 
     def compare_accumulators(self, operator: Operator, x: Array, dumped: Array) -> Outcome:
         layer = operator.layer
         assert layer
-        sums = layer.accumulate(x.reshape(-1, *input_shape(layer, operator.inputs[0])[1:])).astype(dumped.dtype)
+        sums = layer.accumulate(operator._layer_input(x)).astype(dumped.dtype)
         errors = dumped.reshape(sums.shape).astype(np.float64) - sums
         if not errors.any():
             return Outcome(operator, 0, 0)
@@ -219,7 +246,15 @@ class _Walk:
         wrong = case.expected != case.seen
         errors = case.seen.astype(np.float64 if case.seen.dtype.kind == "f" else np.int32) - case.expected
         unseen = [before.index for before in case.unseen]
-        fault = Fault(diagnosis, where(wrong), worked, unseen, None if self.found_one else errors, channels_first)
+        fault = Fault(
+            diagnosis,
+            where(wrong),
+            worked,
+            unseen,
+            None if self.found_one else errors,
+            channels_first,
+            position=case.position,
+        )
         self.found_one = True
         return Outcome(case.operator, int(wrong.sum()), np.nan_to_num(abs(errors)).max().item(), fault=fault)
 
@@ -231,6 +266,6 @@ def compare(model: CompiledModel, source: Source, show: Callable[[str], None] = 
     for operator in model.operators:
         show(f"comparing operator {operator.index + 1} of {len(model.operators)}")
         yield walk.step(operator)
-        for tensor in [*operator.inputs, *operator.outputs]:
+        for tensor in [*operator.inputs, *operator.results]:
             if last_reader.get(tensor, operator) is operator:
                 walk.known.pop(tensor, None)

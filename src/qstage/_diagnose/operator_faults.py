@@ -11,10 +11,9 @@ import numpy as np
 from .._base.errors import NotComputedError, ValidationError
 from .._base.values import Array
 from .._graph.tensor import Tensor
-from .._models.compiled import CompiledModel, recompute
+from .._models.compiled import CompiledModel, recompute_all
 from .._models.operator import Operator, stage_for
 from .._operators.bound import Activated
-from .._operators.layers import input_shape
 from .._operators.registry import steps_of
 from .._runtimes.table import TABLE
 from .causes import Diagnosis, by_position, diagnose, diagnosis_of
@@ -31,6 +30,7 @@ class Case(NamedTuple):
     seen: Array
     origins: dict[Tensor, Array]  # the dumped tensors that its inputs were computed from,
     unseen: list[Operator]  # through these
+    position: int = 0  # which of the operator's results `expected` and `seen` are
 
 
 def flags(like: str, rounding: str | None) -> str:
@@ -59,9 +59,10 @@ class Faults:
         for operator in (other.operators[each.index] for each in [*case.unseen, case.operator]):
             if operator.refusal:
                 return None
-            y = recompute(operator, [arrays[tensor] for tensor in operator.inputs], self.samples)
-            arrays[operator.output] = y.reshape(self.samples, *operator.output.shape)
-        return y
+            results = recompute_all(operator, [arrays[tensor] for tensor in operator.inputs], self.samples)
+            for tensor, array in zip(operator.results, results, strict=True):
+                arrays[tensor] = array.reshape(self.samples, *tensor.shape)
+        return results[case.position]
 
     def other_runtimes(self, case: Case) -> Iterator[Finding]:
         for other in self.other_models:
@@ -77,8 +78,11 @@ class Faults:
         node = case.operator.node
         if isinstance(node.op, Activated) and node.op.activation:
             bare = replace(node, op=replace(node.op, activation=None))
-            operator = replace(case.operator, steps=tuple(steps_of(bare)))
-            if np.array_equal(recompute(operator, case.inputs, self.samples), case.seen):
+            try:
+                operator = replace(case.operator, steps=tuple(steps_of(bare)))
+            except NotComputedError:
+                return
+            if np.array_equal(recompute_all(operator, case.inputs, self.samples)[case.position], case.seen):
                 what = f"omits the activation, {node.op.activation}"
                 yield Finding("activation", what, "remove the activation from the model file")
 
@@ -97,7 +101,7 @@ class Faults:
         return f"{flags(like, rounding)} --partial" if is_partial else flags(like, rounding)
 
     def explain_layer(self, layer: Layer, case: Case) -> tuple[Diagnosis, list[str]]:
-        x = case.inputs[0].reshape(-1, *input_shape(layer, case.operator.inputs[0])[1:])
+        x = case.operator._layer_input(case.inputs[0])
         stage = cast("ScaleStage", layer.stage)
         evidence = Evidence(layer.accumulate(x).astype(stage.acc_dtype, copy=False), case.seen, stage, layer.bias)
         rules = partial(other_rules, partial(self.stage_under, case.operator), self.model.target.like, self.advice)

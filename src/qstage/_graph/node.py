@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from .._base.errors import ValidationError
+from .._base.values import Array
 from .tensor import Shape, Tensor
 
 
@@ -13,6 +14,7 @@ class Operation:
 
     RESCALES: ClassVar[bool] = False  # its integer inputs and outputs must have a scale
     MIXES_TYPES: ClassVar[bool] = False  # its inputs may differ in type
+    ONLY_MOVES: ClassVar[bool] = False  # it does no arithmetic, so its specification serves for any type
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         """Work out the shapes of the outputs, or raise if the inputs do not fit. By default it is the first input's."""
@@ -35,10 +37,20 @@ class Node(NamedTuple):
     outputs: tuple[Tensor, ...]
 
 
+class State(NamedTuple):
+    """A variable. What `after` holds at the end of one frame is in `before` at the start of the next."""
+
+    before: Tensor
+    after: Tensor
+    first: Array
+
+
 class Graph(NamedTuple):
     nodes: tuple[Node, ...]
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+    states: tuple[State, ...] = ()
+    nodes_left_out: int = 0  # the file has so many more, after these
 
 
 def check_flow(graph: Graph) -> None:
@@ -46,6 +58,7 @@ def check_flow(graph: Graph) -> None:
     written = set(graph.inputs)
     if len(written) < len(graph.inputs) or any(tensor.data is not None for tensor in written):
         raise ValidationError("the model: its inputs must be distinct tensors, and must not be constants")
+    written.update(state.before for state in graph.states)
     for index, node in enumerate(graph.nodes):
         name = f"operator {index} ({node.kind})"
         # An NPU's operator lists its scratch memory as inputs, so an unsupported one may read anything.

@@ -31,6 +31,7 @@ class Tensor:
     channel_axis: int = 0
     data: Array | None = None  # a constant's bytes
     unreadable: str | None = None  # why a constant's values cannot be used, as in "is sparse"
+    is_state: bool = False  # it holds a variable, and is not one of the file's own inputs or outputs
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:

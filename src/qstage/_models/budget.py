@@ -27,6 +27,8 @@ def _most_packed_bytes(node: Node, kernel_shape: list[int]) -> int:
 
 def check_budget(graph: Graph, file_bytes: int) -> None:
     most_copies, copies, channels = 4 * file_bytes + limits.SPARE_WEIGHT_BYTES, 0, 0
+    state_bytes = sum(state.before.nbytes for state in graph.states)
+    limits.check("the model: the size in bytes of its state", state_bytes, limits.TENSOR_BYTES)
     for index, node in enumerate(graph.nodes):
         for tensor in node.inputs:
             if tensor.data is not None and tensor.data.ctypes.data % tensor.dtype.itemsize:  # it will be copied

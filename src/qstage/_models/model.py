@@ -11,8 +11,8 @@ from .._base import values
 from .._base.backends import choose_backend
 from .._base.immutable import Immutable
 from .._base.threads import check_threads
-from .._base.values import Array
 from .._formats import read_file, read_graph
+from .._graph.cut import cut
 from .._graph.node import check_flow
 from .._graph.tensor import Tensor
 from .._operators.bound import Target
@@ -22,6 +22,7 @@ from .budget import check_budget
 from .compiled import CompiledModel
 from .inputs import check_inputs
 from .operator import Operator
+from .session import Session
 
 
 def _warn_of_missing_types(model: CompiledModel) -> None:
@@ -45,7 +46,13 @@ class Model(Immutable):
     _compiled: CompiledModel
 
     def __init__(
-        self, content: bytes, *, like: str = DEFAULT_FOR_TFLITE, rounding: str | None = None, backend: str | None = None
+        self,
+        content: bytes,
+        *,
+        like: str = DEFAULT_FOR_TFLITE,
+        rounding: str | None = None,
+        backend: str | None = None,
+        until: int | None = None,
     ) -> None:
         if rounding is not None:
             rounding = values.choice("rounding", rounding, FixedPointScale._roundings + FloatScale._roundings)
@@ -55,6 +62,8 @@ class Model(Immutable):
         graph = read_graph(content)
         check_budget(graph, len(content))
         check_flow(graph)
+        if until is not None:
+            graph = cut(graph, until)
         compiled = CompiledModel(content, graph, target)
         if not compiled.refusal:
             _ = compiled.program  # a model that is beyond the limits is refused now, and not at its first call
@@ -62,20 +71,28 @@ class Model(Immutable):
         _warn_of_missing_types(compiled)
 
     def __call__(self, *inputs: ArrayLike, threads: int = 1) -> Any:
-        """Return the output, or a tuple if there are several. If the file's batch is 1, any batch is accepted."""
+        """Return the output, or a tuple if there are several. If the file's batch is 1, any batch is accepted.
+
+        Each sample starts from the model's first state. Use `session` to carry state from one frame to the next.
+        """
         program = self._compiled.program
         if type(threads) is not int or threads != 1:
             threads = check_threads(threads)
         results = program.run_if_exact(inputs) or program(*check_inputs(inputs, self.inputs), threads)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def trace(self, *inputs: ArrayLike) -> list[Array]:
-        """Return the output of each operator."""
-        return self._compiled.tracer(*check_inputs(inputs, self.inputs))
+    def trace(self, *inputs: ArrayLike) -> list[Any]:
+        """Return each operator's output: an array, a tuple if it has several outputs, or None if it has none."""
+        return self._compiled.by_operator(self._compiled.tracer(*check_inputs(inputs, self.inputs)))
+
+    def session(self) -> Session:
+        """Start a stream of frames. The session keeps the state, and the model stays unchanged."""
+        return Session(self._compiled)
 
     def _arguments(self) -> dict[str, Any]:
         like, rounding, backend = self._compiled.target
-        return {"content": self._compiled.content, "like": like, "rounding": rounding, "backend": backend}
+        arguments = {"content": self._compiled.content, "like": like, "rounding": rounding, "backend": backend}
+        return arguments | {"until": self._compiled.until} if self._compiled.until else arguments
 
     def __repr__(self) -> str:
         target = self._compiled.target
@@ -88,8 +105,13 @@ def load(
     like: str = DEFAULT_FOR_TFLITE,
     rounding: str | None = None,
     backend: str | None = None,
+    until: int | None = None,
 ) -> Model:
-    """Read a .tflite file. `rounding` replaces the rule of its layers, and of no other operator."""
+    """Read a .tflite file, or a C array that holds one.
+
+    `rounding` replaces the rule of the layers, and of no other operator.
+    `until` leaves out that operator and all after it.
+    """
     if not isinstance(path, str | os.PathLike):
         raise values.refusal("path", path, "the path of a .tflite file")
-    return Model(read_file(Path(path).expanduser()), like=like, rounding=rounding, backend=backend)
+    return Model(read_file(Path(path).expanduser()), like=like, rounding=rounding, backend=backend, until=until)

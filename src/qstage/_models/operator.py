@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from .._base.errors import NotComputedError
+from .._base.values import Array
 from .._graph.node import Node, Operation
 from .._graph.tensor import Tensor
 from .._layers.conv import Conv2d
@@ -14,13 +16,14 @@ from .._layers.linear import Linear
 from .._operators.bound import BoundNode, Target, bind
 from .._operators.layers import LayerOperation, stage_of
 from .._operators.registry import steps_of
+from .._program.program import Program
 from .._program.steps import Step
 from .._stage.stages import FixedPointScale, FloatScale
 
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """One operator of a model. `node` and `steps` hold private types; the other attributes are public."""
+    """One operator of a model. `node`, `steps` and `results` are private; the other attributes are public."""
 
     index: int
     kind: str
@@ -36,12 +39,26 @@ class Operator:
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
+        """The outputs that the file lists."""
+        return tuple(tensor for tensor in self.node.outputs if not tensor.is_state)
+
+    @property
+    def results(self) -> tuple[Tensor, ...]:
+        """The outputs, and then the state that it writes."""
         return self.node.outputs
 
     @property
     def output(self) -> Tensor:
         """The first output."""
         return self.node.outputs[0]
+
+    def _layer_input(self, x: Array) -> Array:
+        """Arrange any number of samples of a layer's input as the layer takes them."""
+        return cast("LayerOperation", self.node.op).layer_input(self.node, x)
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.steps, self.inputs, self.results, self.node.target.backend)
 
     def __str__(self) -> str:
         return f"operator {self.index} ({self.kind})"

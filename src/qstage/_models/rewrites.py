@@ -54,7 +54,12 @@ def _chains(
     writers = {tensor: operator for operator in operators for tensor in operator.outputs}
     for last in operators:
         chain = [last]
-        while len(chain) < len(pattern) and readers[x := chain[0].node.input] == 1 and x in writers:
+        while (
+            len(chain) < len(pattern)
+            and chain[0].node.inputs
+            and readers[x := chain[0].node.input] == 1
+            and x in writers
+        ):
             chain.insert(0, writers[x])
         if tuple(type(each.node.op) for each in chain) == tuple(pattern):
             yield chain

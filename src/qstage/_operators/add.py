@@ -24,7 +24,7 @@ _FEWEST_BITS = 16  # of the fraction of a weight
 
 @dataclass(frozen=True)
 class Add(Binary):
-    pass
+    ON_INTEGERS = np.add
 
 
 def _common_scale(node: BoundNode[Add]) -> float:

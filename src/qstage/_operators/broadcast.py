@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .bound import Activated
 @dataclass(frozen=True)
 class Binary(Activated):
     RESCALES = True
+    ON_INTEGERS: ClassVar[np.ufunc | None] = None  # what it does to plain integers, such as those of a shape
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         a, b = inputs

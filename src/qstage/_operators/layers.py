@@ -40,6 +40,11 @@ class LayerOperation(Activated):
         """The `op` that `from_scales` takes."""
         raise NotImplementedError
 
+    def layer_input(self, node: BoundNode[Any], x: Array) -> Array:
+        """Arrange any number of samples of the node's input as its layer takes them."""
+        assert node.layer
+        return x.reshape(-1, *input_shape(node.layer, node.input)[1:])
+
     def kernel_shape(self, w: Tensor) -> Shape:
         w.check_rank(len(self.weight_axes))
         return tuple(w.shape[axis] for axis in self.weight_axes)

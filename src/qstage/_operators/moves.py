@@ -31,6 +31,7 @@ def as_copy(node: BoundNode[Any]) -> list[Step]:
 
 @dataclass(frozen=True)
 class Reshape(Operation):
+    ONLY_MOVES = True
     shape: Shape
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
@@ -49,6 +50,7 @@ def reshape(node: BoundNode[Reshape], x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Transpose(Operation):
+    ONLY_MOVES = True
     order: tuple[int, ...]
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
@@ -106,6 +108,7 @@ def pad(node: BoundNode[Pad], x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Concatenate(Operation):
+    ONLY_MOVES = True
     axis: int
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:

@@ -18,7 +18,7 @@ from .registry import arithmetic
 
 @dataclass(frozen=True)
 class Mul(Binary):
-    pass
+    ON_INTEGERS = np.multiply
 
 
 def _stage(node: BoundNode[Mul]) -> FixedPointScale:

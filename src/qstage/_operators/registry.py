@@ -1,7 +1,7 @@
 """Which function computes an operation, for each family of kernels and each type."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.errors import NotComputedError, ValidationError
 from .._graph.node import Operation, Unsupported
+from .._graph.tensor import Tensor
 from .._program.steps import NoSuchStepError, NumpyStep, Step, all_values, table_step
 from .._runtimes.runtime import Family, Runtime
 from .._runtimes.table import TABLE
@@ -19,6 +20,7 @@ from .bound import BoundNode
 Specification = TypeVar("Specification", bound=Callable[..., Any])
 Fast = Callable[[BoundNode[Any]], list[Step]]
 Types = tuple[str, str]  # of the first input, and of the first output
+NO_TENSOR = "none"  # stands for the type where there is no input or no output
 
 
 @dataclass
@@ -70,10 +72,18 @@ def _described(types: Types) -> str:
     return types[0] if types[0] == types[1] else f"{types[0]} to {types[1]}"
 
 
+def _first_type(tensors: Sequence[Tensor]) -> str:
+    return tensors[0].type_name if tensors else NO_TENSOR
+
+
+def any_specification(operation: type[Operation]) -> Callable[..., Any]:
+    return _REGISTRY[operation][0].specification
+
+
 def arithmetic_of(node: BoundNode[Any]) -> Arithmetic:
     if isinstance(node.op, Unsupported):
         raise NotComputedError(node.op.reason)
-    like, types = node.target.like, (node.input.type_name, node.output.type_name)
+    like, types = node.target.like, (_first_type(node.inputs), _first_type(node.outputs))
     offered = supported(type(node.op), node.target.runtime)
     if not offered:
         others = [name for name, runtime in TABLE.items() if not runtime.only and supported(type(node.op), runtime)]
@@ -84,7 +94,7 @@ def arithmetic_of(node: BoundNode[Any]) -> Arithmetic:
     return offered[types]
 
 
-def _check_tensors(node: BoundNode[Any]) -> None:
+def check_tensors(node: BoundNode[Any]) -> None:
     for tensor in node.inputs:
         if not node.op.MIXES_TYPES and tensor.type_name != node.input.type_name:
             raise NotComputedError(
@@ -109,7 +119,7 @@ def specification_step(node: BoundNode[Any]) -> NumpyStep:
 def steps_of(node: BoundNode[Any]) -> list[Step]:
     """Check a node, and give the quickest steps that compute it. Raise NotComputedError if there are none."""
     chosen = arithmetic_of(node)
-    _check_tensors(node)
+    check_tensors(node)
     try:
         steps = chosen.fast(node) if chosen.fast else None
     except NoSuchStepError:

@@ -31,6 +31,7 @@ class Quirk(Enum):
     MISREADS_INT4_DEPTHWISE_WEIGHTS = auto()  # in a 16x8 layer
     SOME_BUILDS_SUM_16X8_IN_INT32 = auto()  # if there is no bias
     SOME_BUILDS_IGNORE_HALF_PIXELS = auto()
+    RESETS_VARIABLES = auto()  # one that the file does not initialize starts at its zero point
     ONLY_XNNPACK_LAYERS = auto()
     SMALL_DEPTHWISE_ROUNDS_ONCE = auto()
 

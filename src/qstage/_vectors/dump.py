@@ -24,14 +24,17 @@ from .layout import (
     folder_name,
     input_names,
     kind_name,
+    result_names,
 )
 from .strays import OutputCounts, Stray, could_hold, visible_files
 from .tensor_files import ENDINGS, c_array_names, read_tensor
 
 _MODEL_INPUT = re.compile(r"input[ _-]?(\d*)")
 _NO_INDEX = r"(?:conv|pool)_?2d|(?:int|float)(?:8|16|32|64)"  # words whose digits are not an operator's index
-_OF_A_FOLDER = ("input", "acc", "output")  # the tensors in an operator's folder
-_EXPORTED = re.compile(rf"model_input(?:_\d+)?|op\d+_(?:{'|'.join(_OF_A_FOLDER + PARAMETERS)})")  # arrays of a header
+_OF_A_FOLDER = re.compile(r"input|acc|(?:output|state)(?:_\d+)?")  # the tensors in an operator's folder
+_EXPORTED = re.compile(
+    rf"model_input(?:_\d+)?|op\d+_(?:{'|'.join([_OF_A_FOLDER.pattern, *PARAMETERS])})"
+)  # arrays of a header
 
 
 class _File(NamedTuple):
@@ -74,17 +77,20 @@ class Dump:
         model: CompiledModel,
         inputs: Sequence[Array] | None = None,
         samples: int | None = None,
+        stream: bool = False,
     ) -> None:
         self.folder, self._model = Path(folder).expanduser(), model
         if not self.folder.is_dir():
             raise ValidationError(f"{self.folder}: it is not a folder; a dump must be a folder of tensor files")
         manifest = _read_manifest(self.folder / MANIFEST)
         self.like: str | None = manifest.get("like")
+        self.stream = stream or manifest.get("stream") is True
         self._has_separate_layers = manifest.get("input") == EACH_LAYER_SEEDED
         self.rounding: str | None = manifest.get("rounding")
         kinds = sorted({kind_name(operator) for operator in model.operators}, key=len, reverse=True)
         self._no_index = re.compile("|".join([*kinds, _NO_INDEX]))
         self._files: dict[tuple[str, Operator | None], _File] = {}  # by the name that an export gives it
+        self._left_out: set[Path] = set()  # the files and folders of operators from `until` on
         self._layer_folders = {folder_name(operator) for operator in model.operators if operator.layer}
         self._paths = list(visible_files(self.folder))
         self._used = {self.folder / MANIFEST} if manifest else set()
@@ -93,7 +99,7 @@ class Dump:
                 self._note_file(path)
             elif path.parent.parent == self.folder:
                 self._note_file_in_folder(path)
-        if not any(name in ("output", "acc") for name, _ in self._files):
+        if not any(name != "input" and operator for name, operator in self._files):
             raise ValidationError(
                 f"{self.folder}: no file is named as an operator's output; "
                 "use names like 3.bin or 003_conv_2d/output.bin, "
@@ -115,6 +121,9 @@ class Dump:
         if not numbers:
             return None
         index, count = int(numbers[-1]), len(self._model.operators)
+        if count <= index < count + self._model.graph.nodes_left_out:
+            self._left_out.add(path)
+            return None
         if index >= count:
             raise ValidationError(
                 f"{path}: its name says operator {index}, but the model's operators are 0 to {count - 1}"
@@ -125,8 +134,10 @@ class Dump:
         is_header, stem = path.name.lower() == HEADER, path.stem.lower()
         if stem in PARAMETERS and path.parent.name in self._layer_folders:
             self._used.add(path)
-        elif (is_header or stem in _OF_A_FOLDER) and (operator := self._operator_in(path.parent.name, path.parent)):
-            for name in _OF_A_FOLDER if is_header else [stem]:
+        elif (is_header or _OF_A_FOLDER.fullmatch(stem)) and (
+            operator := self._operator_in(path.parent.name, path.parent)
+        ):
+            for name in ["input", "acc", *result_names(operator)] if is_header else [stem]:
                 self._note(name, operator, path)
 
     def _note_file(self, path: Path) -> None:
@@ -142,7 +153,7 @@ class Dump:
                 )
             self._note(names[position], None, path)
         elif operator := self._operator_in(path.stem, path):
-            self._note("output", operator, path)
+            self._note(next(iter(result_names(operator)), "output"), operator, path)
 
     # ---- Their values ----
 
@@ -179,8 +190,11 @@ class Dump:
     def model_input(self, position: int) -> Array | None:
         return self._inputs[position]
 
-    def output(self, operator: Operator) -> Array | None:
-        return self._read("output", operator, operator.output) if operator.outputs else None
+    def output(self, operator: Operator, position: int = 0) -> Array | None:
+        """Read one of the operator's `results`."""
+        if position >= len(operator.results):
+            return None
+        return self._read(result_names(operator)[position], operator, operator.results[position])
 
     def layer_input(self, operator: Operator) -> Array | None:
         return self._read("input", operator, operator.inputs[0]) if operator.layer and operator.inputs else None
@@ -199,13 +213,15 @@ class Dump:
 
     def strays(self) -> list[Stray]:
         """List the files that the comparison has not used so far."""
-        sizes = [tensor.size for operator in self._model.operators for tensor in operator.outputs]
+        sizes = [tensor.size for operator in self._model.operators for tensor in operator.results]
         counts = OutputCounts(sizes, self.samples)
         named = {file.path for file in self._files.values()}
         strays = []
         for path in self._paths:
             name = path.relative_to(self.folder).as_posix()
-            if path not in self._used:
+            if self._left_out & {path, path.parent}:
+                strays.append(Stray(name, False))
+            elif path not in self._used:
                 strays.append(Stray(name, path in named or could_hold(path, counts)))
             elif path.name.lower() == HEADER:
                 strays += [

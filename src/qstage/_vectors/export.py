@@ -36,6 +36,7 @@ def export(
     encoding: str = "npy",
     given: Sequence[Array] | None = None,
     show: Callable[[str], None] = lambda _: None,
+    stream: bool = False,
 ) -> dict[str, Any]:
     """Write a model's test vectors into a folder, and return the manifest."""
     inputs, samples, origin = _inputs(model, given)
@@ -44,7 +45,7 @@ def export(
         top = Part(draft, c_prefix(None), dict(zip(input_names(len(inputs)), inputs, strict=True)), {})
         if top.arrays:
             write(top)
-        for vectors in each_layer_alone(model) if model.refusal else whole_run(model, inputs, samples):
+        for vectors in each_layer_alone(model) if model.refusal else whole_run(model, inputs, samples, stream):
             operator = vectors.operator
             show(f"writing operator {operator.index + 1} of {len(model.operators)}")
             part = Part(draft / folder_name(operator), c_prefix(operator), vectors.arrays, vectors.facts)
@@ -53,6 +54,7 @@ def export(
                 write(part)
             entries.append(manifest.operator_entry(vectors, part, encoding))
         contents = manifest.heading(model, encoding, origin, samples)
+        contents |= {"stream": stream, "until": model.until}
         contents |= {"files": manifest.files(top, encoding), "operators": entries}
         (draft / MANIFEST).write_text(json.dumps(contents, indent=1) + "\n", "ascii")
     return contents

@@ -12,7 +12,17 @@ PARAMETERS = ("weight", "bias", "multiplier", "right_shift", "scale", "boundary_
 
 
 def input_names(count: int) -> list[str]:
-    return ["input"] if count == 1 else [f"input_{position}" for position in range(count)]
+    return _numbered("input", count)
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name}_{position}" for position in range(count)]
+
+
+def result_names(operator: Operator) -> list[str]:
+    """Name an operator's outputs, and then the state that it writes."""
+    outputs = len(operator.outputs)
+    return _numbered("output", outputs) + _numbered("state", len(operator.results) - outputs)
 
 
 def kind_name(operator: Operator) -> str:

@@ -10,12 +10,13 @@ from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._layers.conv import Conv2d
 from .._layers.linear import Linear
-from .._models.compiled import CompiledModel, recompute
+from .._models.compiled import CompiledModel, recompute_all
+from .._models.history import fresh_states, streamed_states
 from .._models.operator import Operator
-from .._operators.layers import input_shape
 from .._stage.boundaries import boundaries
 from .._stage.plan import requantize
 from .._stage.stages import SATURATING_SCALE, FixedPointScale, FloatScale
+from .layout import result_names
 
 
 class Vectors(NamedTuple):
@@ -54,11 +55,11 @@ def _geometry(layer: Linear | Conv2d, x: Array) -> dict[str, Any]:
 
 
 def _of_layer(operator: Operator, x: Array) -> Vectors:
-    layer, (source, weight, *_) = operator.layer, operator.node.inputs
+    layer, (_, weight, *_) = operator.layer, operator.node.inputs
     assert layer is not None
     stage, channels = layer.stage, operator.output.shape[-1]
     assert isinstance(stage, FixedPointScale | FloatScale)
-    x = x.reshape(-1, *input_shape(layer, source)[1:])
+    x = operator._layer_input(x)
     edges = boundaries(stage)
     edges = np.broadcast_to(edges, (len(edges), channels))
     arrays = {
@@ -83,17 +84,20 @@ def _of_layer(operator: Operator, x: Array) -> Vectors:
     return Vectors(operator, arrays, facts)
 
 
-def whole_run(model: CompiledModel, inputs: Sequence[Array], samples: int) -> Iterator[Vectors]:
+def whole_run(model: CompiledModel, inputs: Sequence[Array], samples: int, stream: bool) -> Iterator[Vectors]:
     """Yield each operator's vectors for checked inputs. Keep only the tensors that a later operator reads."""
     known = dict(zip(model.inputs, inputs, strict=True))
+    known |= streamed_states(model, samples, known.get) if stream else fresh_states(model, samples)
     last_reader = {tensor: operator for operator in model.operators for tensor in operator.inputs}
     for operator in model.operators:
         given = [known[tensor] for tensor in operator.inputs]
         if operator.layer and given:
             vectors = _of_layer(operator, *given)
         else:
-            vectors = Vectors(operator, {"output": recompute(operator, given, samples)}, {})
-        known[operator.output] = vectors.arrays["output"].reshape(samples, *operator.output.shape)
+            results = recompute_all(operator, given, samples)
+            vectors = Vectors(operator, dict(zip(result_names(operator), results, strict=True)), {})
+        for tensor, name in zip(operator.results, result_names(operator), strict=True):
+            known[tensor] = vectors.arrays[name].reshape(samples, *tensor.shape)
         known = {
             tensor: array for tensor, array in known.items() if last_reader.get(tensor, operator).index > operator.index
         }

@@ -3,9 +3,9 @@
 import struct
 from collections.abc import Sequence
 
-from .read import schema
+from .tables import schema
 
-_OUTPUTS_FIELD = 8  # in a SubGraph's vtable
+_OUTPUTS_FIELD, _OPERATORS_FIELD = 8, 10  # in a SubGraph's vtable
 
 
 def with_outputs(content: bytes, tensors: Sequence[int]) -> bytes:
@@ -17,3 +17,11 @@ def with_outputs(content: bytes, tensors: Sequence[int]) -> bytes:
     edited += bytes(-len(edited) % 4)
     struct.pack_into("<I", edited, field, len(edited) - field)
     return bytes(edited + struct.pack(f"<I{len(tensors)}i", len(tensors), *tensors))
+
+
+def with_first_operators(content: bytes, count: int) -> bytes:
+    """Shorten the list of the graph's operators, by changing only its length."""
+    graph = schema().Model.GetRootAs(content).Subgraphs(0)._tab
+    edited = bytearray(content)
+    struct.pack_into("<I", edited, graph.Vector(graph.Offset(_OPERATORS_FIELD)) - 4, count)
+    return bytes(edited)

@@ -1,182 +1,150 @@
-"""Reads a .tflite file into a Graph. The file is untrusted: every index and length is checked here."""
+"""Reads a .tflite file into a Graph."""
 
-import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from ..._base.errors import NotComputedError, ValidationError, blaming
+from ..._base.errors import NotComputedError, ValidationError
 from ..._base.values import Array
 from ..._graph import limits
 from ..._graph.node import Graph, Node, Unsupported
 from ..._graph.tensor import Tensor
-from .options import KINDS, translate
+from ..._operators.folding import fold
+from ..._operators.state import AssignVariable, Declaration, ReadVariable
+from .kinds import KINDS
+from .operands import FileNode, translate
+from .tables import Subgraph, reading
+from .variables import Variables
 
 # The custom operator into which each compiler packs a network.
 _NPU_COMPILERS = {"ethos-u": "Arm's Vela compiler for Ethos-U", "edgetpu-custom-op": "the Edge TPU compiler"}
-# These parts of LiteRT's schema are newer than the package tflite.
-_NEWER_TYPES = {19: "int2", 20: "uint4", 21: "float8_e4m3fn", 22: "float8_e5m2"}
-_EXTERNAL_BUFFER_FIELD = 24  # in a Tensor's vtable
-_NAME_FIELD, _CUSTOM_CODE_FIELD = 10, 6  # in the vtables of a Tensor and of an OperatorCode
-_EMPTY_TABLE = struct.pack("<HHi", 4, 4, 4), 4  # a vtable with no field, so that all have their defaults
-
-
-@contextmanager
-def _reading(part: str) -> Iterator[None]:
-    """Report a damaged file. flatbuffers checks no offset, so a bad one can raise any of these exceptions."""
-    with blaming(part):
-        try:
-            yield
-        except ValidationError:
-            raise
-        except (struct.error, TypeError, ValueError, IndexError, OverflowError) as error:
-            raise ValidationError("the file is truncated or damaged") from error
-
-
-def schema() -> Any:
-    try:
-        import tflite
-    except ImportError as error:
-        raise ImportError("reading a model needs the package tflite: install qstage's tflite extra") from error
-    return tflite
-
-
-def _vector(array: Array | int, dtype: type) -> Array:
-    """Make an empty array of an absent vector, which the accessors give as 0."""
-    return np.zeros(0, dtype) if isinstance(array, int) else array
-
-
-def _integers(name: str, vector: Array | int, most: int) -> list[int]:
-    array = _vector(vector, np.int32)
-    limits.check(f"the number of its {name}", array.size, most)
-    return list(array.tolist())
-
-
-def _check_index(name: str, index: int, count: int) -> int:
-    if not 0 <= index < count:
-        raise ValidationError(f"it names {name} {index}, but the file has only {count}")
-    return index
+_CONTROL_FLOW = ("IF", "WHILE", "CALL", "STABLEHLO_WHILE", "STABLEHLO_COMPOSITE")
+# The operators on resource variables, with their numbers of inputs and outputs.
+VARIABLE_KINDS = {"CALL_ONCE": (0, 0), "VAR_HANDLE": (0, 1), "READ_VARIABLE": (1, 1), "ASSIGN_VARIABLE": (2, 0)}
+_CUSTOM_CODE_FIELD = 6  # in an OperatorCode's vtable
+_CONTAINER_FIELD, _SHARED_NAME_FIELD = 4, 6  # in that of VarHandleOptions
 
 
 class _Reader:
-    def __init__(self, content: bytes) -> None:
-        self.content, self.schema = content, schema()
-        self.type_names = {code: name.lower() for name, code in vars(self.schema.TensorType).items() if name.isupper()}
-        self.type_names |= _NEWER_TYPES
-        self.model = self.schema.Model.GetRootAs(content)
-        if not self.model.SubgraphsLength():
-            raise ValidationError("it has no graph")
-        self.graph = self.model.Subgraphs(0)
-        self.tensor_count, self.buffer_count = self.graph.TensorsLength(), self.model.BuffersLength()
-        limits.check("the number of its tensors", self.tensor_count, limits.TENSORS)
-        limits.check("the number of its operators", self.graph.OperatorsLength(), limits.OPERATORS)
-        self.tensors: dict[int, Tensor] = {}
-        self.variables: set[int] = set()
-        self.operand_count = 0
-        self.kinds: dict[int, str] = {}  # by the index of the operator code
+    """Makes the nodes of one subgraph."""
 
-    def data(self, index: int) -> Array | None:
-        """Find a buffer's bytes. A large model keeps them after the flatbuffer."""
-        if index == 0:  # by convention empty
-            return None
-        buffer = self.model.Buffers(_check_index("buffer", index, self.buffer_count))
-        if buffer.Offset() > 1:
-            data = np.frombuffer(self.content, np.uint8, buffer.Size(), buffer.Offset())
+    def __init__(self, content: bytes, number: int, variables: Variables) -> None:
+        self.file, self.variables = Subgraph(content, number), variables
+        self.handles: dict[Tensor, tuple[str, str]] = {}  # the variable that each resource tensor names
+        self.folded: dict[Tensor, Array] = {}
+        self.operand_count, self.has_initializer = 0, False
+
+    def operators(self) -> Iterator[tuple[str, str, Any]]:
+        """Yield each operator's name for messages, its kind, and its table."""
+        for index in range(self.file.graph.OperatorsLength()):
+            with reading(f"operator {index}"):
+                operator = self.file.graph.Operators(index)
+                kind = self.file.kind(operator.OpcodeIndex())
+            yield f"operator {index} ({kind})", kind, operator
+
+    def operands(self, kind: str, operator: Any) -> tuple[tuple[Tensor | None, ...], tuple[Tensor, ...]]:
+        inputs, outputs = self.file.inputs_of(operator), self.file.operands("outputs", operator.OutputsAsNumpy())
+        self.operand_count += len(inputs)
+        limits.check("with it, the number of all operators' inputs", self.operand_count, limits.TENSORS)
+        counts = len(list(filter(None, inputs))), len(outputs)
+        if kind in VARIABLE_KINDS and (counts != VARIABLE_KINDS[kind] or None in inputs):
+            needed = " and ".join(map(str, VARIABLE_KINDS[kind]))
+            raise ValidationError(f"it has {counts[0]} input(s) and {counts[1]} output(s); it must have {needed}")
+        return inputs, outputs
+
+    # ---- Resource variables ----
+
+    def note_handle(self, operator: Any, handle: Tensor) -> None:
+        options = self.file.options("VarHandleOptions", operator)
+        self.handles[handle] = self.file.text(options, _CONTAINER_FIELD), self.file.text(options, _SHARED_NAME_FIELD)
+
+    def variable_of(self, handle: Tensor) -> tuple[str, str]:
+        if handle not in self.handles:
+            raise NotComputedError(f"its tensor {handle.index} must come from an earlier VAR_HANDLE")
+        return self.handles[handle]
+
+    def initialize_variables(self) -> None:
+        """Take this subgraph as the initializer that CALL_ONCE runs."""
+        for name, kind, operator in self.operators():
+            inputs, outputs = self.operands(kind, operator)
+            if kind == "VAR_HANDLE":
+                self.note_handle(operator, outputs[0])
+            elif kind == "ASSIGN_VARIABLE":
+                handle, value = filter(None, inputs)
+                self.variables.initialize(self.variable_of(handle), value)
+            else:
+                raise NotComputedError(f"its subgraph has {name}; it may only assign constants to variables")
+
+    def variable_node(self, kind: str, operator: Any, inputs: list[Tensor], outputs: tuple[Tensor, ...]) -> Node:
+        if kind == "READ_VARIABLE":
+            variable, [y] = self.variable_of(inputs[0]), outputs
+            operation = ReadVariable(y.shape, self.variables.is_initialized(variable))
+            return Node(kind, operation, (self.variables.read(variable, y),), outputs)
+        if kind == "ASSIGN_VARIABLE":
+            after = self.variables.write(self.variable_of(inputs[0]), inputs[1])
+            return Node(kind, AssignVariable(after.shape), (inputs[1],), (after,))
+        if kind == "VAR_HANDLE":
+            self.note_handle(operator, outputs[0])
+        elif self.has_initializer:
+            raise NotComputedError("the model has an earlier CALL_ONCE; it may have only one")
         else:
-            data = _vector(buffer.DataAsNumpy(), np.uint8)
-        return data if data.size else None
+            self.has_initializer = True
+            number = self.file.options("CallOnceOptions", operator).InitSubgraphIndex()
+            _Reader(self.file.content, number, self.variables).initialize_variables()
+        return Node(kind, Declaration(), (), ())
 
-    def text(self, table: Any, place: int) -> str:
-        """Reads the string at this place of a table's vtable. The accessor would copy one of any length."""
-        field = table._tab.Offset(place)
-        start, length = (table._tab.Vector(field), table._tab.VectorLen(field)) if field else (0, 0)
-        if start + length > len(self.content):
-            raise ValidationError("the file is truncated or damaged")
-        return self.content[start : start + min(length, limits.NAME_BYTES)].decode("utf-8", "replace")
+    # ---- All other operators ----
 
-    def read_tensor(self, index: int) -> Tensor:
-        table = self.graph.Tensors(index)
-        shape = tuple(_integers("axes", table.ShapeAsNumpy(), limits.RANK))
-        if min(shape, default=0) < 0:
-            raise ValidationError(f"its shape is {shape}; no size may be negative")
-        fields: dict[str, Any] = {}
-        if quantization := table.Quantization():
-            fields["scales"] = _vector(quantization.ScaleAsNumpy(), np.float32)
-            fields["zero_points"] = _vector(quantization.ZeroPointAsNumpy(), np.int64)
-            fields["channel_axis"] = quantization.QuantizedDimension()
-        type_name = self.type_names.get(table.Type(), f"type {table.Type()}")
-        if table.Sparsity() is not None:
-            fields["unreadable"] = "is sparse; it must be dense"
-        field = table._tab.Offset(_EXTERNAL_BUFFER_FIELD)
-        if field and struct.unpack_from("<I", self.content, table._tab.Pos + field) != (0,):
-            fields["unreadable"] = "is in an external buffer; its values must be in the .tflite file"
-        if table.IsVariable():
-            self.variables.add(index)
-        return Tensor(self.text(table, _NAME_FIELD), shape, type_name, index, data=self.data(table.Buffer()), **fields)
-
-    def tensor(self, index: int) -> Tensor:
-        if _check_index("tensor", index, self.tensor_count) not in self.tensors:
-            with _reading(f"tensor {index}"):
-                self.tensors[index] = self.read_tensor(index)
-        return self.tensors[index]
-
-    def operands(self, name: str, vector: Array | int) -> tuple[Tensor, ...]:
-        return tuple(map(self.tensor, _integers(name, vector, limits.OPERANDS)))
-
-    def options(self, name: str | None, operator: Any) -> Any:
-        """Open an operator's table of options. If it is missing, every field has its default."""
-        if name is None:
-            return None
-        table, given = getattr(self.schema, name)(), operator.BuiltinOptions()
-        present = given is not None and operator.BuiltinOptionsType() == getattr(self.schema.BuiltinOptions, name)
-        table.Init(*((given.Bytes, given.Pos) if present else _EMPTY_TABLE))
-        return table
-
-    def check_known(self, kind: str, operator: Any, inputs: tuple[Tensor | None, ...]) -> None:
-        if any(tensor.index in self.variables for tensor in filter(None, inputs)):
-            raise NotComputedError("it reads a state variable")
+    def check_known(self, kind: str, operator: Any) -> None:
         if kind == "CUSTOM":
-            name = self.text(self.model.OperatorCodes(operator.OpcodeIndex()), _CUSTOM_CODE_FIELD)
+            name = self.file.text(self.file.model.OperatorCodes(operator.OpcodeIndex()), _CUSTOM_CODE_FIELD)
             if name in _NPU_COMPILERS:
                 raise NotComputedError(
                     f"it is NPU code from {_NPU_COMPILERS[name]}; use the .tflite file from before that compiler ran"
                 )
             raise NotComputedError(f"qstage has no such operator: its name is {name!r}")
+        if kind in _CONTROL_FLOW:
+            raise NotComputedError("it runs another subgraph; qstage reads only the subgraph of a CALL_ONCE")
         if kind not in KINDS:
             raise NotComputedError("qstage has no such operator")
 
-    def kind(self, entry: int) -> str:
-        if entry not in self.kinds:
-            _check_index("operator code", entry, self.model.OperatorCodesLength())
-            code = _builtin_code(self.model.OperatorCodes(entry))
-            self.kinds[entry] = self.schema.BUILTIN_OPCODE2NAME.get(code, f"BUILTIN_{code}")
-        return self.kinds[entry]
+    def check_variables(self, inputs: tuple[Tensor | None, ...], kept: list[Tensor]) -> None:
+        """Check that the file's variable tensors among the inputs are those in which the operator keeps its state."""
+        for tensor in filter(None, inputs):
+            if tensor.index in self.file.variables and tensor not in kept:
+                raise NotComputedError(
+                    f"its tensor {tensor.index} is a variable; only a recurrent layer's state may be"
+                )
+        for tensor in kept:
+            if tensor.index not in self.file.variables or tensor.is_constant or kept.count(tensor) > 1:
+                raise NotComputedError(
+                    f"its tensor {tensor.index} holds state; it must be a variable of its own, with no data"
+                )
 
-    def node(self, index: int) -> Node:
-        with _reading(f"operator {index}"):
-            operator = self.graph.Operators(index)
-            kind = self.kind(operator.OpcodeIndex())
-        with _reading(f"operator {index} ({kind})"):
-            listed = _integers("inputs", operator.InputsAsNumpy(), limits.OPERANDS)
-            inputs = tuple(None if each == -1 else self.tensor(each) for each in listed)
-            outputs = self.operands("outputs", operator.OutputsAsNumpy())
-            self.operand_count += len(inputs)
-            limits.check("with it, the number of all operators' inputs", self.operand_count, limits.TENSORS)
-            try:
-                self.check_known(kind, operator, inputs)
-                operation, data = translate(KINDS[kind], inputs, outputs, self.options(KINDS[kind].options, operator))
-            except NotComputedError as reason:
-                return Node(kind, Unsupported(str(reason)), tuple(filter(None, inputs)), outputs)
-            return Node(kind, operation, data, outputs)
+    def plain_node(
+        self, kind: str, operator: Any, inputs: tuple[Tensor | None, ...], outputs: tuple[Tensor, ...]
+    ) -> Node:
+        self.check_known(kind, operator)
+        intermediates = self.file.operands("intermediates", operator.IntermediatesAsNumpy())
+        given = FileNode(outputs, intermediates, self.file.options(KINDS[kind].options, operator), self.folded)
+        operation, data, kept = translate(KINDS[kind], inputs, given)
+        self.check_variables(inputs, kept)
+        befores = [self.variables.read(tensor, tensor) for tensor in kept]
+        afters = [self.variables.write(tensor, tensor) for tensor in kept]
+        return fold(Node(kind, operation, (*data, *befores), (*outputs, *afters)), self.folded)
 
-
-def _builtin_code(table: Any) -> int:
-    """Take the larger of the old field and the new, as the runtimes do. The accessor ignores a small new one."""
-    field = table._tab.Offset(10)
-    (new,) = struct.unpack_from("<i", table._tab.Bytes, table._tab.Pos + field) if field else (0,)
-    return int(max(new, table.DeprecatedBuiltinCode()))
+    def nodes(self) -> Iterator[Node]:
+        for name, kind, operator in self.operators():
+            with reading(name):
+                inputs, outputs = self.operands(kind, operator)
+                given = list(filter(None, inputs))
+                try:
+                    if kind in VARIABLE_KINDS:
+                        node = self.variable_node(kind, operator, given, outputs)
+                    else:
+                        node = self.plain_node(kind, operator, inputs, outputs)
+                except NotComputedError as reason:
+                    node = Node(kind, Unsupported(str(reason)), tuple(given), outputs)
+            yield node
 
 
 def is_tflite(content: bytes) -> bool:
@@ -186,9 +154,9 @@ def is_tflite(content: bytes) -> bool:
 def read_graph(content: bytes) -> Graph:
     if not is_tflite(content):
         raise ValidationError("not a TFLite model: it lacks the identifier TFL3")
-    with _reading("the model"):
-        reader = _Reader(content)
-        inputs = reader.operands("inputs", reader.graph.InputsAsNumpy())
-        outputs = reader.operands("outputs", reader.graph.OutputsAsNumpy())
-        count = reader.graph.OperatorsLength()
-    return Graph(tuple(map(reader.node, range(count))), inputs, outputs)
+    with reading("the model"):
+        reader = _Reader(content, 0, Variables())
+        inputs = reader.file.operands("inputs", reader.file.graph.InputsAsNumpy())
+        outputs = reader.file.operands("outputs", reader.file.graph.OutputsAsNumpy())
+    nodes = tuple(reader.nodes())
+    return Graph(nodes, inputs, outputs, reader.variables.states)
