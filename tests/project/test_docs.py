@@ -29,6 +29,7 @@ def test_python_blocks(page, tmp_path):
         need("distributed")
     if any("model.tflite" in block for block in code):
         (tmp_path / "model.tflite").write_bytes(need("model_maker").small_network())
+        (tmp_path / "streaming.tflite").write_bytes(need("model_maker").streaming_network())
     (tmp_path / "page.py").write_text(QUIET_WORKERS + '\nprint(end="\\f")\n'.join(code), "utf-8")
     printed = subprocess.check_output([sys.executable, "page.py"], cwd=tmp_path, text=True, timeout=300)
     assert tuple(printed.split("\f")) == expected
