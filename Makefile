@@ -107,7 +107,7 @@ test-native: $(call extras,test models plot recipes)
 # A new file outside tests/stage and tests/layers runs only natively, until it is listed here.
 ARM_MODEL_TESTS := $(addprefix tests/models/,test_operators.py test_load.py test_model_safety.py) tests/cli/test_cli.py::test_info tests/models/test_random_graphs.py
 LAYER_TESTS := tests/stage/test_backends.py $(addprefix tests/layers/,test_matmul.py test_fused_matrix.py test_conv.py test_16x8.py test_batches.py) \
-	tests/models/test_operators.py
+	tests/layers/test_fused_depthwise.py tests/models/test_operators.py
 ARM_PYTEST := -m pytest -q -m 'not slow and not peers and not host'
 
 # The longest job comes first, so that both cores are busy to the end.

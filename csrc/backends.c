@@ -49,15 +49,15 @@ static const qs_backend backends[] = {
 #elif defined(QS_AARCH64)
     {"neon-i8mm", "i8mm", has_i8mm, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 8, .pairs_rows = true},
      qs_i8mm_matrix, qs_neon_depthwise, LOOPS(baseline),
-     .fused_matrix = qs_i8mm_fused},
+     .fused_matrix = qs_i8mm_fused, .fused_depthwise = &qs_dotprod_fused_depthwise},
 
     {"neon-dotprod", "asimddp", has_dotprod, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 4},
      qs_dotprod_matrix, qs_neon_depthwise, LOOPS(baseline),
-     .fused_matrix = qs_dotprod_fused},
+     .fused_matrix = qs_dotprod_fused, .fused_depthwise = &qs_dotprod_fused_depthwise},
 
     {"neon", "asimd", always, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 2, .spares_least = true},
      qs_neon_matrix, qs_neon_depthwise, LOOPS(baseline),
-     .fused_matrix = qs_neon_fused},
+     .fused_matrix = qs_neon_fused, .fused_depthwise = &qs_neon_fused_depthwise},
 
 #elif defined(QS_ARMV7)
     {"neon", "neon", has_neon, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 2},

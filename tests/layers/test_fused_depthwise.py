@@ -1,0 +1,155 @@
+"""Depthwise layers that read bytes in place and finish their sums in registers."""
+
+import numpy as np
+import pytest
+from layer_support import exact_convolution
+from support import IS_32_BIT, Fence, draw, noise, random_stage, same, stage_at
+
+import qstage
+from qstage._native import lib
+
+RULES = ["double", "double_up", "single", "f32"]
+# The back ends that have such a kernel, and the channels that each wants for every one that vectors leave over.
+CHANNELS_PER_LEFT_OVER = {"neon": 32, "neon-dotprod": 16, "neon-i8mm": 16}
+SAME = ((1, 1), (1, 1))
+
+
+@pytest.fixture
+def backend(backend):
+    if backend not in CHANNELS_PER_LEFT_OVER or IS_32_BIT:
+        pytest.skip("this back end has no fused depthwise kernel")
+    return backend
+
+
+def random_weight(rng, channels, kernel):
+    return rng.integers(-127, 128, (channels, *kernel, 1), np.int8)
+
+
+def check(rng, backend, x, weight, stage=None, *, fused=True, place_out=np.copy, threads=1, **keywords):
+    """Compare a layer with NumPy, and assert which path it takes. Return its qs_layer."""
+    stage = stage or random_stage(rng, rng.choice(RULES), x.dtype.name, len(weight))
+    defaults = {"bias": noise(rng, len(weight), 12), "input_zero_point": int(draw(rng, (), x.dtype.name))}
+    keywords = {**defaults, "groups": x.shape[-1], **keywords}
+    expected = qstage.reference.requantize(exact_convolution(x, weight, **keywords), stage)
+    layer = qstage.Conv2d(weight, stage, backend=backend, **keywords)
+    out = place_out(np.ascontiguousarray(~expected))
+    native = layer._bind(x, out).native
+    assert (native.path == lib.QS_FUSED_DEPTHWISE) == fused
+    layer(x, out=out, threads=threads)
+    same(out, expected)
+    return native
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize(("x_type", "dtype"), [("int8", "int8"), ("uint8", "uint8"), ("int8", "uint8")])
+def test_every_form(rng, backend, rule, x_type, dtype):
+    middle = 128 * (dtype == "uint8")
+    for clamp in None, (middle - 30, middle + 40), (middle + 20, middle + 127):
+        for kernel, stride, channels in (3, 1, 8), (3, 2, 33), (5, 1, 24):
+            x, weight = draw(rng, (1, 5, 9, channels), x_type), random_weight(rng, channels, (kernel, kernel))
+            stage = random_stage(rng, rule, dtype, channels if clamp else None, clamp)
+            check(rng, backend, x, weight, stage, stride=(stride, stride), padding=SAME)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_sums_on_rounding_ties(rng, backend, rule):
+    """With small sums and a scale of 1/4, one sum in four is a tie."""
+    stage = stage_at(0.25, rule, "int8", zero_point=3)
+    for kernel in (3, 3), (2, 4):
+        x, weight = rng.integers(-4, 5, (1, 6, 8, 57), np.int8), rng.integers(-9, 10, (57, *kernel, 1), np.int8)
+        check(rng, backend, x, weight, stage, padding=SAME, bias=np.zeros(57, int), input_zero_point=1)
+
+
+@pytest.mark.parametrize("side", ["start", "end"])
+@pytest.mark.parametrize(("kernel", "stride"), [((3, 3), 1), ((3, 3), 2), ((5, 5), 1), ((5, 1), 1)])
+def test_nothing_outside_the_arrays_is_touched(rng, backend, kernel, stride, side):
+    x_fence, out_fence = Fence(1 << 15), Fence(1 << 15)
+    for channels in [*range(1, 41), *range(225, 232)]:
+        height, width = rng.choice([1, 3, 5, 7]), rng.choice([1, 3, 5, 7, 9])
+        x = x_fence.place(draw(rng, (1, height, width, channels), "int8"), side)
+        check(
+            rng,
+            backend,
+            x,
+            random_weight(rng, channels, kernel),
+            fused=channels % 8 * CHANNELS_PER_LEFT_OVER[backend] <= channels,
+            place_out=lambda out: out_fence.place(out, side),
+            stride=(stride, stride),
+            padding=[(size // 2, size // 2) for size in kernel],
+        )
+
+
+@pytest.mark.parametrize("side", ["start", "end"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_3x3_at_every_width_and_padding(rng, backend, stride, side):
+    x_fence, out_fence = Fence(1 << 12), Fence(1 << 12)
+    for width in range(1, 10):
+        for before, after in (0, 0), (0, 1), (1, 0), (1, 1), (2, 0), (1, 7), (3, 2):
+            if before + width + after < 3:
+                continue
+            x = x_fence.place(draw(rng, (1, rng.integers(3, 6), width, 8), "int8"), side)
+            keywords = {"stride": (stride, stride), "padding": (rng.integers(0, 3, 2), (before, after))}
+            weight = random_weight(rng, 8, (3, 3))
+            check(rng, backend, x, weight, place_out=lambda out: out_fence.place(out, side), **keywords)
+
+
+def test_random_geometry(rng, backend):
+    for _ in range(60):
+        channels = int(rng.choice([8, 16, 24, 33, 66]))
+        kernel, padding = rng.choice([1, 2, 3, 5, 7], 2), rng.integers(0, 5, (2, 2))
+        size = np.maximum(rng.integers(1, 10, 2), kernel - padding.sum(1))
+        x = draw(rng, (rng.integers(1, 3), *size, channels), rng.choice(["int8", "uint8"]))
+        check(rng, backend, x, random_weight(rng, channels, kernel), stride=rng.integers(1, 4, 2), padding=padding)
+
+
+@pytest.mark.parametrize(("length", "kernel", "padding"), [(9, 9, (0, 0)), (40, 5, (4, 0)), (700, 3, (1, 1))])
+def test_one_row_or_one_column(rng, backend, length, kernel, padding):
+    x, weight = draw(rng, (2, length, 1, 24), "int8"), random_weight(rng, 24, (kernel, 1))
+    check(rng, backend, x, weight, padding=(padding, (0, 0)))
+    check(rng, backend, x[:, ::-1], weight, padding=(padding, (0, 0)), stride=(2, 1))
+    check(rng, backend, x.swapaxes(1, 2), weight.swapaxes(1, 2), padding=((0, 0), padding))
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (4, 1)])
+def test_many_bands_on_threads(rng, backend, kernel, stride):
+    """The last bands of each row lie wholly in the padding."""
+    x, weight = draw(rng, (2, 9, 70, 257), "int8"), random_weight(rng, 257, (kernel, kernel))
+    native = check(rng, backend, x, weight, threads=3, stride=(stride, stride), padding=((1, 1), (1, 50)))
+    assert native.items >= 16
+
+
+def test_rows_with_gaps(rng, backend):
+    x = draw(rng, (2, 7, 11, 16), "int8")[::-1, ::-1, 2:-1]
+    frame = np.full((2, 9, 10, 16), 7, np.int8)
+    check(rng, backend, x, random_weight(rng, 16, (3, 3)), padding=SAME, place_out=lambda _: frame[:, 1:-1, 1:-1])
+    frame[:, 1:-1, 1:-1] = 7
+    assert (frame == 7).all()
+
+
+@pytest.mark.parametrize("kernel", [(3, 3), (2, 5)])
+def test_extreme_products(rng, backend, kernel):
+    """Armv8.0 adds two products in 16 bits, which two weights of -128 would overflow."""
+    x, weight = np.full((1, 4, 6, 33), -128, np.int8), np.full((33, *kernel, 1), -128, np.int8)
+    stage = stage_at(2.0**-11, "double", "int8")
+    check(rng, backend, x, weight, stage, input_zero_point=0, fused=backend != "neon")
+    weight.reshape(33, -1)[:, 1::2] = -127
+    check(rng, backend, x, weight, stage, input_zero_point=0)
+    check(rng, backend, x, weight, stage, input_zero_point=127, bias=np.full(33, 2**31 - 5))  # the sums wrap
+
+
+def test_weights_that_fit_a_byte_less_their_zero_point(rng, backend):
+    x, weight = draw(rng, (1, 4, 5, 16), "uint8"), rng.integers(0, 228, (16, 3, 3, 1), np.uint8)
+    check(rng, backend, x, weight, weight_zero_point=100)
+    weight[-1, -1, -1] = 228
+    check(rng, backend, x, weight, weight_zero_point=100, fused=False)
+
+
+def test_other_layers_take_two_passes(rng, backend):
+    x, weight = draw(rng, (1, 6, 7, 16), "int8"), random_weight(rng, 16, (3, 3))
+    check(rng, backend, x, weight, fused=False, dilation=(2, 1))
+    check(rng, backend, x, weight, fused=False, padding=SAME, padding_mode="reflect")
+    check(rng, backend, x, weight, fused=False, place_out=lambda out: out[:, :, ::-1])
+    check(rng, backend, x[:, :, ::2], weight, fused=False)
+    check(rng, backend, x[..., ::-1], weight, fused=False)
+    check(rng, backend, x, random_weight(rng, 32, (3, 3)), fused=False)
+    check(rng, backend, x.view(np.uint8), weight, random_stage(rng, "f32", "int8"), fused=False)
