@@ -13,11 +13,14 @@ typedef struct {
 } tile_sums;
 
 // `tables` are those of one panel, as backend.h lays them out.
+QS_INLINE __m256i bias_of(const int32_t *tables, int half) {
+    return _mm256_loadu_si256((const void *)(tables + QS_BIASES * PANEL + half * HALF_COLUMNS));
+}
+
 QS_INLINE tile_sums start_from_bias(const int32_t *tables, int rows, int halves) {
     tile_sums sums;
     FOR_EACH (row, rows)
-        FOR_EACH (half, halves)
-            sums.v[row][half] = _mm256_loadu_si256((const void *)(tables + QS_BIASES * PANEL + half * HALF_COLUMNS));
+        FOR_EACH (half, halves) sums.v[row][half] = bias_of(tables, half);
     return sums;
 }
 

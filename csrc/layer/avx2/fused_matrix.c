@@ -12,6 +12,13 @@ QS_TARGET_BEGIN("avx2,fma")
 typedef qs_product fused_work;
 #include "fused-inl.h"
 
+enum { ROW_PANELS = 4 };
+
+// Two weights of each column in half a panel, as words.
+QS_INLINE __m256i widened(const char *weights, int half) {
+    return _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(weights + half * 2 * HALF_COLUMNS)));
+}
+
 // Computes `rows` rows from `first` on, of the product's first panel.
 QS_INLINE void tile(qs_form form, const qs_ending *ending, const qs_product *p, const channel_lanes *channels,
                     ptrdiff_t first, int rows, int halves) {
@@ -24,7 +31,7 @@ QS_INLINE void tile(qs_form form, const qs_ending *ending, const qs_product *p, 
         const ptrdiff_t end = at + 2 * p->run;
         do {
             __m256i w[2];
-            FOR_EACH (half, halves) w[half] = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)weights + half));
+            FOR_EACH (half, halves) w[half] = widened(weights, half);
             FOR_EACH (row, rows) {
                 const __m256i x = _mm256_set1_epi32(lane_at(pixels[row] + at));
                 FOR_EACH (half, halves) sums.v[row][half] = add_products(sums.v[row][half], x, w[half]);
@@ -42,19 +49,56 @@ QS_INLINE void run_panel(qs_form form, const qs_ending *ending, const qs_product
     const channel_lanes channels = channels_of(p->tables, halves);
     ptrdiff_t row = 0;
     for (; row + MOST_ROWS <= p->rows; row += MOST_ROWS) tile(form, ending, p, &channels, row, MOST_ROWS, halves);
-    for (; row + 2 <= p->rows; row += 2) tile(form, ending, p, &channels, row, 2, halves);
-    if (row < p->rows) tile(form, ending, p, &channels, row, 1, halves);
+    if (row + 3 <= p->rows) {
+        tile(form, ending, p, &channels, row, 3, halves);
+        row += 3;
+    }
+    if (row + 2 == p->rows) tile(form, ending, p, &channels, row, 2, halves);
+    if (row + 1 == p->rows) tile(form, ending, p, &channels, row, 1, halves);
+}
+
+// A single row uses each weight once, so it waits for memory. It reads several panels at once to keep more in flight.
+QS_INLINE void wide_tile(qs_form form, const qs_ending *ending, const qs_product *p) {
+    __m256i sums[ROW_PANELS][2];
+    FOR_EACH (panel, ROW_PANELS)
+        FOR_EACH (half, 2) sums[panel][half] = bias_of(p->tables + panel * TABLES_PER_PANEL * PANEL, half);
+    const char *pixel = p->input + p->pixels[0], *weights = p->weights;
+    for (ptrdiff_t tap = 0; tap < p->tap_count; tap++)
+        for (ptrdiff_t i = 0; i < p->run; i += 2, weights += 2 * PANEL) {
+            const __m256i x = _mm256_set1_epi32(lane_at(pixel + p->taps[tap] + 2 * i));
+            FOR_EACH (panel, ROW_PANELS)
+                FOR_EACH (half, 2)
+                    sums[panel][half] =
+                        add_products(sums[panel][half], x, widened(weights + panel * p->panel_bytes, half));
+        }
+    FOR_EACH (panel, ROW_PANELS) {
+        const channel_lanes channels = channels_of(p->tables + panel * TABLES_PER_PANEL * PANEL, 2);
+        const lanes x = {{sums[panel][0], sums[panel][1]}};
+        _mm_storeu_si128((void *)(p->out + panel * PANEL), bytes_of(form, ending, x, &channels));
+    }
+}
+
+QS_INLINE void drop_panels(qs_product *p, int panels) {
+    const ptrdiff_t columns = min(panels * PANEL, p->columns);
+    p->weights += panels * p->panel_bytes;
+    p->tables += panels * TABLES_PER_PANEL * PANEL;
+    p->out += columns;
+    p->columns -= columns;
 }
 
 QS_INLINE void run_form(qs_form form, const qs_ending *ending, const qs_product *product) {
     qs_product p = *product;
-    for (; p.columns >= PANEL; p.columns -= PANEL) {
-        run_panel(form, ending, &p, 2);
-        p.weights += p.panel_bytes;
-        p.tables += TABLES_PER_PANEL * PANEL;
-        p.out += PANEL;
+    while (p.rows == 1 && p.columns >= ROW_PANELS * PANEL) {
+        wide_tile(form, ending, &p);
+        drop_panels(&p, ROW_PANELS);
     }
-    if (p.columns) run_panel(form, ending, &p, 1);
+    while (p.columns > 0) {
+        if (p.columns >= PANEL)
+            run_panel(form, ending, &p, 2);
+        else
+            run_panel(form, ending, &p, 1);
+        drop_panels(&p, 1);
+    }
 }
 
 void qs_avx2_fused(const qs_product *product) {
