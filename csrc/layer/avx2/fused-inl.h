@@ -37,22 +37,32 @@ QS_INLINE __m128i bytes_of(qs_form form, const qs_ending *ending, lanes x, const
     return form.clamped ? _mm_xor_si128(bytes, _mm_set1_epi8(ending->flip)) : bytes;
 }
 
-// Writes the bytes of each row to out[row]. The stage takes 16 lanes, so half a panel goes two rows at a time.
+QS_INLINE __m256i bytes_of_two(qs_form form, const qs_ending *ending, lanes first, lanes second,
+                               const channel_lanes *channels) {
+    const __m256i bytes = finish_two_quick(form, &ending->as_int8, first, second, channels);
+    return form.clamped ? _mm256_xor_si256(bytes, _mm256_set1_epi8(ending->flip)) : bytes;
+}
+
+QS_INLINE lanes whole_row(const tile_sums *sums, int row) { return (lanes){{sums->v[row][0], sums->v[row][1]}}; }
+
+// Writes the bytes of each row to out[row], two rows at a time.
 QS_INLINE void finish_tile(qs_form form, const qs_ending *ending, const channel_lanes *channels, const tile_sums *sums,
                            char *const *out, int rows, int halves) {
-    if (halves == 2) {
-        FOR_EACH (row, rows) {
-            const lanes x = {{sums->v[row][0], sums->v[row][1]}};
-            _mm_storeu_si128((void *)out[row], bytes_of(form, ending, x, channels));
+    FOR_EACH (pair, rows / 2) {
+        const int first = 2 * pair, second = first + 1;
+        if (halves == 2) {
+            const __m256i bytes = bytes_of_two(form, ending, whole_row(sums, first), whole_row(sums, second), channels);
+            _mm256_storeu2_m128i((void *)out[second], (void *)out[first], bytes);
+        } else {
+            const __m128i bytes = bytes_of(form, ending, (lanes){{sums->v[first][0], sums->v[second][0]}}, channels);
+            memcpy(out[first], &bytes, HALF_COLUMNS);
+            memcpy(out[second], (const char *)&bytes + HALF_COLUMNS, HALF_COLUMNS);
         }
-        return;
     }
-    FOR_EACH (pair, (rows + 1) / 2) {
-        const int first = 2 * pair, second = first + 1 < rows ? first + 1 : first;
-        const lanes x = {{sums->v[first][0], sums->v[second][0]}};
-        const __m128i bytes = bytes_of(form, ending, x, channels);
-        memcpy(out[first], &bytes, HALF_COLUMNS);
-        if (second != first) memcpy(out[second], (const char *)&bytes + HALF_COLUMNS, HALF_COLUMNS);
+    if (rows % 2) {
+        const __m256i *last = sums->v[rows - 1];
+        const __m128i bytes = bytes_of(form, ending, (lanes){{last[0], last[halves - 1]}}, channels);
+        memcpy(out[rows - 1], &bytes, halves * HALF_COLUMNS);
     }
 }
 

@@ -19,11 +19,11 @@ QS_TARGET_BEGIN("avx2,fma")
 
 enum {
     CELL_BYTES = PANEL * 2 * sizeof(int16_t), // a pair of words for each channel of a panel: inputs, or weights
-    PATCH_CELLS = 320,                        // A patch aims at this size, which leaves room in the L1 cache.
+    PATCH_CELLS = 192,                        // A patch aims at this size, which leaves room in the L1 cache.
     PATCH_COLUMNS = 32,                       // It aims at this width, or more if there are few rows.
     MOST_TAPS = 128,
     PHASES = 2,
-    TILE_PIXELS = 4,
+    TILE_PIXELS = 6,
 };
 
 // An output pixel: the offsets of its first cell in the patch, and of its bytes from those of the patch's first pixel.

@@ -245,7 +245,8 @@ QS_INLINE __m256i scale_quick(qs_rule rule, const qs_stage *stage, __m256i x, co
     }
 }
 
-QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
+// The outputs as words, before they saturate to bytes
+QS_INLINE __m256i quick_words(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
     FOR_EACH (i, 2) x.v[i] = scale_quick(form.rule, stage, x.v[i], c, i);
     __m256i y = _mm256_packs_epi32(x.v[0], x.v[1]);
     if (form.rule == QS_F32)
@@ -253,8 +254,24 @@ QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, con
     else if (form.rule != QS_FLOOR)
         y = _mm256_srai_epi16(_mm256_adds_epi16(y, each16(2 * stage->zero_point + 1)), 1);
     if (form.clamped) y = _mm256_min_epi16(_mm256_max_epi16(y, each16(stage->low)), each16(stage->high));
-    return (results){.bytes =
-                         ordered_bytes(form.dtype == QS_INT8 ? _mm256_packs_epi16(y, y) : _mm256_packus_epi16(y, y))};
+    return y;
+}
+
+QS_INLINE __m256i saturated_bytes(qs_dtype dtype, __m256i first, __m256i second) {
+    return dtype == QS_INT8 ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second);
+}
+
+QS_INLINE results finish_quick(qs_form form, const qs_stage *stage, lanes x, const channel_lanes *c) {
+    const __m256i y = quick_words(form, stage, x, c);
+    return (results){.bytes = ordered_bytes(saturated_bytes(form.dtype, y, y))};
+}
+
+// The bytes of finish_quick for `first`, and then those for `second`. They share the last two instructions.
+QS_INLINE __m256i finish_two_quick(qs_form form, const qs_stage *stage, lanes first, lanes second,
+                                   const channel_lanes *c) {
+    const __m256i packed =
+        saturated_bytes(form.dtype, quick_words(form, stage, first, c), quick_words(form, stage, second, c));
+    return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
 // ---- Float output ----
