@@ -10,7 +10,7 @@ from qstage._native import lib
 
 RULES = ["double", "double_up", "single", "f32"]
 # The back ends that have such a kernel, and the channels that each wants for every one that vectors leave over.
-CHANNELS_PER_LEFT_OVER = {"neon": 32, "neon-dotprod": 16, "neon-i8mm": 16}
+CHANNELS_PER_LEFT_OVER = {"neon": 32, "neon-dotprod": 16, "neon-i8mm": 16, "avx2": 2**31}
 SAME = ((1, 1), (1, 1))
 
 
@@ -25,6 +25,13 @@ def random_weight(rng, channels, kernel):
     return rng.integers(-127, 128, (channels, *kernel, 1), np.int8)
 
 
+def fuses_on_avx2(native, x, weight, dilation=(1, 1), padding_mode="zeros", **_):
+    """That kernel copies its input as words, so it takes any weights, and pixels at any distance."""
+    whole_vectors = len(weight) == x.shape[-1] and len(weight) % 8 == 0 and x.strides[-1] == 1
+    small_stride = max(native.y.stride, native.x.stride) <= 2
+    return whole_vectors and small_stride and max(dilation) == 1 and padding_mode == "zeros"
+
+
 def check(rng, backend, x, weight, stage=None, *, fused=True, place_out=np.copy, threads=1, **keywords):
     """Compare a layer with NumPy, and assert which path it takes. Return its qs_layer."""
     stage = stage or random_stage(rng, rng.choice(RULES), x.dtype.name, len(weight))
@@ -34,6 +41,8 @@ def check(rng, backend, x, weight, stage=None, *, fused=True, place_out=np.copy,
     layer = qstage.Conv2d(weight, stage, backend=backend, **keywords)
     out = place_out(np.ascontiguousarray(~expected))
     native = layer._bind(x, out).native
+    if backend == "avx2":
+        fused = fuses_on_avx2(native, x, weight, **keywords)
     assert (native.path == lib.QS_FUSED_DEPTHWISE) == fused
     layer(x, out=out, threads=threads)
     same(out, expected)
@@ -56,8 +65,10 @@ def test_sums_on_rounding_ties(rng, backend, rule):
     """With small sums and a scale of 1/4, one sum in four is a tie."""
     stage = stage_at(0.25, rule, "int8", zero_point=3)
     for kernel in (3, 3), (2, 4):
-        x, weight = rng.integers(-4, 5, (1, 6, 8, 57), np.int8), rng.integers(-9, 10, (57, *kernel, 1), np.int8)
-        check(rng, backend, x, weight, stage, padding=SAME, bias=np.zeros(57, int), input_zero_point=1)
+        for channels in 56, 57:
+            x = rng.integers(-4, 5, (1, 6, 8, channels), np.int8)
+            weight = rng.integers(-9, 10, (channels, *kernel, 1), np.int8)
+            check(rng, backend, x, weight, stage, padding=SAME, bias=np.zeros(channels, int), input_zero_point=1)
 
 
 @pytest.mark.parametrize("side", ["start", "end"])
@@ -111,11 +122,21 @@ def test_one_row_or_one_column(rng, backend, length, kernel, padding):
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (4, 1)])
-def test_many_bands_on_threads(rng, backend, kernel, stride):
+@pytest.mark.parametrize("channels", [257, 264])
+def test_many_bands_on_threads(rng, backend, kernel, stride, channels):
     """The last bands of each row lie wholly in the padding."""
-    x, weight = draw(rng, (2, 9, 70, 257), "int8"), random_weight(rng, 257, (kernel, kernel))
+    x, weight = draw(rng, (2, 9, 70, channels), "int8"), random_weight(rng, channels, (kernel, kernel))
     native = check(rng, backend, x, weight, threads=3, stride=(stride, stride), padding=((1, 1), (1, 50)))
-    assert native.items >= 16
+    assert native.items >= (2 if backend == "avx2" else 16)
+
+
+@pytest.mark.parametrize("stride", [(1, 1), (1, 2), (2, 1), (2, 2)])
+def test_tall_images_with_deep_padding(rng, backend, stride):
+    """The first bands lie wholly in the padding, and the others start at both odd and even rows."""
+    for kernel in (1, 3), (2, 2), (3, 3), (4, 1), (5, 5):
+        x = draw(rng, (1, rng.integers(30, 50), rng.integers(30, 70), 24), "int8")
+        padding = (rng.integers(20, 30), 2), (rng.integers(40, 50), 1)
+        check(rng, backend, x, random_weight(rng, 24, kernel), stride=stride, padding=padding)
 
 
 def test_rows_with_gaps(rng, backend):
@@ -127,14 +148,15 @@ def test_rows_with_gaps(rng, backend):
 
 
 @pytest.mark.parametrize("kernel", [(3, 3), (2, 5)])
-def test_extreme_products(rng, backend, kernel):
+@pytest.mark.parametrize("channels", [32, 33])
+def test_extreme_products(rng, backend, kernel, channels):
     """Armv8.0 adds two products in 16 bits, which two weights of -128 would overflow."""
-    x, weight = np.full((1, 4, 6, 33), -128, np.int8), np.full((33, *kernel, 1), -128, np.int8)
+    x, weight = np.full((1, 4, 6, channels), -128, np.int8), np.full((channels, *kernel, 1), -128, np.int8)
     stage = stage_at(2.0**-11, "double", "int8")
     check(rng, backend, x, weight, stage, input_zero_point=0, fused=backend != "neon")
-    weight.reshape(33, -1)[:, 1::2] = -127
+    weight.reshape(channels, -1)[:, 1::2] = -127
     check(rng, backend, x, weight, stage, input_zero_point=0)
-    check(rng, backend, x, weight, stage, input_zero_point=127, bias=np.full(33, 2**31 - 5))  # the sums wrap
+    check(rng, backend, x, weight, stage, input_zero_point=127, bias=np.full(channels, 2**31 - 5))  # the sums wrap
 
 
 def test_weights_that_fit_a_byte_less_their_zero_point(rng, backend):
