@@ -90,5 +90,5 @@ qs_multiply qs_neon_fused, qs_dotprod_fused, qs_i8mm_fused, qs_avx2_fused;
 qs_multiply qs_avx512_matrix, qs_vnni_matrix;
 qs_multiply qs_portable_depthwise, qs_neon_depthwise, qs_avx2_depthwise, qs_avx512_depthwise, qs_vnni_depthwise;
 extern const qs_row_loops qs_baseline_loops, qs_armv7_loops, qs_avx2_loops, qs_avx512_loops;
-extern const qs_step_loops qs_baseline_step_loops, qs_armv7_step_loops, qs_avx2_step_loops, qs_avx512_step_loops;
+extern const qs_step_loops qs_baseline_step_loops, qs_neon_step_loops, qs_avx2_step_loops, qs_avx512_step_loops;
 extern const qs_fused_depthwise qs_neon_fused_depthwise, qs_dotprod_fused_depthwise, qs_avx2_fused_depthwise;

@@ -31,41 +31,41 @@ static bool has_i8mm(void) { return getauxval(AT_HWCAP2) >> 13 & 1; }
 static bool has_neon(void) { return getauxval(AT_HWCAP) >> 12 & 1; }
 #endif
 
-#define LOOPS(target) .loops = &qs_##target##_loops, .step_loops = &qs_##target##_step_loops
+#define LOOPS(rows, steps) .loops = &qs_##rows##_loops, .step_loops = &qs_##steps##_step_loops
 
 // clang-format off
 static const qs_backend backends[] = {
 #if defined(QS_X86_64)
     {"avx512-vnni", "avx512_vnni", has_vnni, qs_avx512_kernel, {.input = QS_UNSIGNED_BYTES, .depth = 4},
-     qs_vnni_matrix, qs_vnni_depthwise, LOOPS(avx512)},
+     qs_vnni_matrix, qs_vnni_depthwise, LOOPS(avx512, avx512)},
 
     {"avx512", "avx512f avx512bw", has_avx512, qs_avx512_kernel, {.input = QS_WORDS, .depth = 2},
-     qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512)},
+     qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512, avx512)},
 
     {"avx2", "avx2 fma", has_avx2, qs_avx2_kernel, {.input = QS_WORDS, .depth = 2},
-     qs_avx2_matrix, qs_avx2_depthwise, LOOPS(avx2),
+     qs_avx2_matrix, qs_avx2_depthwise, LOOPS(avx2, avx2),
      .fused_matrix = qs_avx2_fused, .fused_depthwise = &qs_avx2_fused_depthwise},
 
 #elif defined(QS_AARCH64)
     {"neon-i8mm", "i8mm", has_i8mm, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 8, .pairs_rows = true},
-     qs_i8mm_matrix, qs_neon_depthwise, LOOPS(baseline),
+     qs_i8mm_matrix, qs_neon_depthwise, LOOPS(baseline, neon),
      .fused_matrix = qs_i8mm_fused, .fused_depthwise = &qs_dotprod_fused_depthwise},
 
     {"neon-dotprod", "asimddp", has_dotprod, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 4},
-     qs_dotprod_matrix, qs_neon_depthwise, LOOPS(baseline),
+     qs_dotprod_matrix, qs_neon_depthwise, LOOPS(baseline, neon),
      .fused_matrix = qs_dotprod_fused, .fused_depthwise = &qs_dotprod_fused_depthwise},
 
     {"neon", "asimd", always, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 2, .spares_least = true},
-     qs_neon_matrix, qs_neon_depthwise, LOOPS(baseline),
+     qs_neon_matrix, qs_neon_depthwise, LOOPS(baseline, neon),
      .fused_matrix = qs_neon_fused, .fused_depthwise = &qs_neon_fused_depthwise},
 
 #elif defined(QS_ARMV7)
     {"neon", "neon", has_neon, qs_neon_kernel, {.input = QS_SIGNED_BYTES, .depth = 2},
-     qs_neon_matrix, qs_neon_depthwise, LOOPS(armv7)},
+     qs_neon_matrix, qs_neon_depthwise, LOOPS(armv7, neon)},
 
 #endif
     {"portable", "", always, qs_portable_kernel, {.input = QS_SIGNED_BYTES, .depth = 1},
-     qs_portable_matrix, qs_portable_depthwise, LOOPS(baseline)},
+     qs_portable_matrix, qs_portable_depthwise, LOOPS(baseline, baseline)},
 };
 // clang-format on
 

@@ -18,5 +18,9 @@ struct qs_work {
 void qs_finish_flat(const qs_backend *backend, const qs_stage *stage, const int32_t *acc, ptrdiff_t count,
                     uint8_t *out);
 
+// A compiler makes better vector code of these than of min and max, which take int64.
+QS_INLINE int32_t min32(int32_t a, int32_t b) { return a < b ? a : b; }
+QS_INLINE int32_t max32(int32_t a, int32_t b) { return a > b ? a : b; }
+
 // A byte with this flipped is its value minus the type's lowest value, as uint8.
 QS_INLINE uint8_t flip_of(qs_dtype dtype) { return dtype == QS_INT8 ? 0x80 : 0; }

@@ -16,7 +16,6 @@ from model_maker import Op, T, constant, random_layer, random_tensor, random_val
 from support import DATA, same
 
 import qstage
-from qstage._native import lib
 from qstage._program import program
 
 
@@ -141,9 +140,21 @@ def test_a_call_adds_by_weights_only_where_every_pair_of_bytes_agrees(dtype, rng
         activation = make.pick(rng, [make.NONE, make.RELU, make.RELU6]) if turn else make.NONE
         model = qstage.Model(make.build([Op("ADD", [a, b], y, {"FusedActivationFunction": activation})]))
         same(model(*pairs), model.trace(*pairs)[0])
-        forms.append(model._compiled.program.steps[0].parameters.form)
-    assert forms[0] == lib.QS_RESCALED_SUM
-    assert forms.count(lib.QS_WEIGHTED_SUM) >= 10
+        forms.append(model._compiled.program.steps[0].name)
+    assert forms[0] == "combine"
+    assert forms.count("weighted_sum") >= 10
+
+
+def test_a_call_copies_nothing_for_an_inner_reshape(rng):
+    x = random_tensor(rng, (1, 2, 3))
+    first = Op("RESHAPE", [x], replace(x, shape=(1, 3, 2)))
+    second = Op("RESHAPE", [first.output], replace(x, shape=(1, 6)))
+    dense = random_layer(rng, "FULLY_CONNECTED", second.output, 4)
+    last = Op("RESHAPE", [dense.output], replace(dense.output, shape=(1, 2, 2)))
+    model = qstage.Model(make.build([first, second, dense, last]))
+    values = batch_for(model, rng, 3)
+    same(model(values), model.trace(values)[-1])
+    assert [step.name for step in model._compiled.program.steps] == ["layer", "copy"]
 
 
 def test_several_inputs_and_outputs(rng):

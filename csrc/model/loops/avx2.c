@@ -1,11 +1,87 @@
 #include "base/target.h"
 
 #ifdef QS_X86_64
+#include <immintrin.h>
+
 QS_TARGET_BEGIN("avx2")
 
 #include "model/loops/loops-inl.h"
 
-const qs_step_loops qs_avx2_step_loops = STEP_LOOPS;
+QS_INLINE __m256i load(const uint8_t *from) { return _mm256_loadu_si256((const __m256i *)from); }
+
+// Repeats two int16 in every 32-bit lane.
+QS_INLINE __m256i pairs_of(int16_t first, int16_t second) {
+    return _mm256_unpacklo_epi16(_mm256_set1_epi16(first), _mm256_set1_epi16(second));
+}
+
+// Interleaves the 16-bit lanes of the lower halves of a and b for `half` 0, and of the upper halves for 1.
+QS_INLINE __m256i zip_words(__m256i a, __m256i b, int half) {
+    return half ? _mm256_unpackhi_epi16(a, b) : _mm256_unpacklo_epi16(a, b);
+}
+
+// Widens half of the signed bytes, in the order that a pack instruction undoes.
+QS_INLINE __m256i widen(__m256i bytes, int half) {
+    return _mm256_srai_epi16(half ? _mm256_unpackhi_epi8(bytes, bytes) : _mm256_unpacklo_epi8(bytes, bytes), 8);
+}
+
+// Parts of the sum may wrap, since the whole fits int32.
+ptrdiff_t qs_avx2_weighted_sum(const qs_weighted_sum *step, const uint8_t *a, const uint8_t *b, ptrdiff_t count,
+                               uint8_t *out) {
+    const __m256i low_weights = pairs_of(low_part(step->a_weight), low_part(step->b_weight));
+    const __m256i a_high = _mm256_set1_epi16(high_part(step->a_weight));
+    const __m256i b_high = _mm256_set1_epi16(high_part(step->b_weight));
+    const __m256i addend = _mm256_set1_epi32(step->addend), flip = _mm256_set1_epi8(step->dtype == QS_UINT8 ? -128 : 0);
+    const __m256i low = _mm256_set1_epi8((char)step->low), high = _mm256_set1_epi8((char)step->high);
+    const __m128i shift = _mm_cvtsi32_si128(step->shift - 16);
+    ptrdiff_t at = 0;
+    for (; at + 32 <= count; at += 32) {
+        const __m256i a_bytes = load(a + at) ^ flip, b_bytes = load(b + at) ^ flip;
+        __m256i words[2];
+        FOR_EACH (half, 2) {
+            const __m256i x = widen(a_bytes, half), y = widen(b_bytes, half);
+            __m256i sums[2];
+            FOR_EACH (i, 2) sums[i] = _mm256_add_epi32(_mm256_madd_epi16(zip_words(x, y, i), low_weights), addend);
+            __m256i top = _mm256_packs_epi32(_mm256_srai_epi32(sums[0], 16), _mm256_srai_epi32(sums[1], 16));
+            top = _mm256_add_epi16(top, _mm256_mullo_epi16(x, a_high));
+            top = _mm256_add_epi16(top, _mm256_mullo_epi16(y, b_high));
+            words[half] = _mm256_sra_epi16(top, shift);
+        }
+        const __m256i bytes = _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(words[0], words[1]), low), high);
+        _mm256_storeu_si256((__m256i *)(out + at), bytes ^ flip);
+    }
+    return at;
+}
+
+// As nearest_away. Twice the fraction is exact, and its whole part is 1 or -1 from a half on.
+QS_INLINE __m256i nearest_away_lanes(__m256 v) {
+    const __m256i whole = _mm256_cvttps_epi32(v);
+    const __m256 fraction = _mm256_sub_ps(v, _mm256_cvtepi32_ps(whole));
+    return _mm256_add_epi32(whole, _mm256_cvttps_epi32(_mm256_add_ps(fraction, fraction)));
+}
+
+ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
+    const __m256 scale = _mm256_set1_ps(step->scale), low = _mm256_set1_ps((float)(step->low - step->zero_point));
+    const __m256 high = _mm256_set1_ps((float)(step->high - step->zero_point));
+    const __m256i zero_point = _mm256_set1_epi16((int16_t)step->zero_point), low_byte = _mm256_set1_epi16(0xFF);
+    const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    ptrdiff_t at = 0;
+    for (; at + 32 <= count; at += 32) {
+        __m256i steps[4], words[2];
+        FOR_EACH (i, 4) {
+            // For a NaN, MAXPS gives its second operand.
+            const __m256 raised = _mm256_max_ps(_mm256_div_ps(_mm256_loadu_ps(x + at + 8 * i), scale), low);
+            steps[i] = nearest_away_lanes(_mm256_min_ps(raised, high));
+        }
+        FOR_EACH (i, 2)
+            words[i] = _mm256_add_epi16(_mm256_packs_epi32(steps[2 * i], steps[2 * i + 1]), zero_point) & low_byte;
+        const __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packus_epi16(words[0], words[1]), in_order);
+        _mm256_storeu_si256((__m256i *)(out + at), bytes);
+    }
+    return at;
+}
+
+const qs_step_loops qs_avx2_step_loops = {PLAIN_LOOPS, .weighted_sum = qs_avx2_weighted_sum,
+                                          .quantize = qs_avx2_quantize};
 
 QS_TARGET_END
 #endif

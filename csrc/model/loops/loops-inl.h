@@ -1,7 +1,8 @@
-// The functions of a qs_step_loops, in plain C that the compiler vectorises for the including file's target.
+// The plain functions of a qs_step_loops, in C that the compiler vectorises for the including file's target.
 #pragma once
 
 #include "model/loops/loops.h"
+#include "model/loops/pool-inl.h"
 
 // With d = x - zero_point, the high product up(d * 2^20 * m, 31) is up(d * m, 11). m is cut in two, so that all fits
 // int32.
@@ -19,7 +20,6 @@ QS_INLINE void combine_as(qs_combination form, qs_combine step, const uint8_t *r
         switch (form) {
         case QS_PRODUCT: acc[i] = x * y; break;
         case QS_RESCALED_SUM: acc[i] = scaled_term(step, x) + y * (1 << 19); break;
-        case QS_WEIGHTED_SUM: acc[i] = x * step.a_weight + y * step.b_weight + step.addend; break;
         }
     }
 }
@@ -28,8 +28,7 @@ static void combine(const qs_combine *step, const uint8_t *a, const uint8_t *b, 
     switch (step->form) {
     case QS_PRODUCT: combine_as(QS_PRODUCT, *step, a, b, count, acc); break;
     case QS_RESCALED_SUM: combine_as(QS_RESCALED_SUM, *step, a, b, count, acc); break;
-    case QS_WEIGHTED_SUM: combine_as(QS_WEIGHTED_SUM, *step, a, b, count, acc); break;
     }
 }
 
-#define STEP_LOOPS {combine}
+#define PLAIN_LOOPS .combine = combine, .pool = run_pool

@@ -4,7 +4,36 @@
 #include "model/work.h"
 
 #include "model/steps/combine.h"
+#include "model/steps/pool.h"
+#include "model/steps/quantize.h"
+#include "model/steps/weighted_sum.h"
+
+// Each of these computes as many of `count` elements as fill whole vectors, and returns that number.
+// The step's scalar loop computes the left-over.
+typedef ptrdiff_t qs_weighted_sum_vectors(const qs_weighted_sum *step, const uint8_t *a, const uint8_t *b,
+                                          ptrdiff_t count, uint8_t *out);
+typedef ptrdiff_t qs_quantize_vectors(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out);
+typedef ptrdiff_t qs_look_up_vectors(const uint8_t *entries, const uint8_t *x, ptrdiff_t count, uint8_t *out);
 
 struct qs_step_loops {
+    // Plain C, from loops-inl.h
     void (*combine)(const qs_combine *step, const uint8_t *a, const uint8_t *b, ptrdiff_t count, int32_t *acc);
+    void (*pool)(const qs_pool *pool, const qs_work *work);
+
+    // Intrinsics. Each is NULL if the instruction set has no such loop.
+    qs_weighted_sum_vectors *weighted_sum;
+    qs_quantize_vectors *quantize;
+    qs_look_up_vectors *look_up;
 };
+
+// The AVX-512 back ends use these too.
+qs_weighted_sum_vectors qs_avx2_weighted_sum;
+qs_quantize_vectors qs_avx2_quantize;
+
+// out[i] = entries[x[i]], for a table of 256 bytes.
+void qs_look_up_bytes(const qs_backend *backend, const uint8_t *entries, const uint8_t *x, ptrdiff_t count,
+                      uint8_t *out);
+
+// A weight is high * 2^16 + low, where both parts are signed. The high part changes only the top half of a sum.
+QS_INLINE int16_t low_part(int32_t weight) { return (int16_t)weight; }
+QS_INLINE int8_t high_part(int32_t weight) { return (int8_t)((weight - low_part(weight)) >> 16); }

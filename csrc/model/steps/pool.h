@@ -7,7 +7,7 @@ typedef struct {
     qs_extent y, x;
     ptrdiff_t channels;
     int32_t low, high;     // the clamp of QS_LARGEST and QS_AVERAGE
-    int32_t bias;          // QS_STAGED_SUM adds this,
+    int32_t bias;          // QS_STAGED_SUM adds this, which is otherwise 0,
     const qs_stage *stage; // and then requantizes
 } qs_pool;
 

@@ -1,4 +1,4 @@
-#include "model/work.h"
+#include "model/loops/loops.h"
 
 #include "model/steps/table.h"
 
@@ -19,9 +19,19 @@ QS_INLINE void look_up_by(const qs_table *table, ptrdiff_t index_size, const qs_
     }
 }
 
+void qs_look_up_bytes(const qs_backend *backend, const uint8_t *entries, const uint8_t *x, ptrdiff_t count,
+                      uint8_t *out) {
+    qs_look_up_vectors *const vectors = backend->step_loops->look_up;
+    const ptrdiff_t done = vectors ? vectors(entries, x, count, out) : 0;
+    look_up(entries, 1, 1, (qs_work){.inputs = {x}, .out = out, .begin = done, .end = count});
+}
+
 void qs_table_step(const void *parameters, const qs_work *work) {
     const qs_table *table = parameters;
-    if (table->index_size == 1)
+    if (table->index_size == 1 && table->entry_size == 1)
+        qs_look_up_bytes(work->backend, table->entries, work->inputs[0] + work->begin, work->end - work->begin,
+                         work->out + work->begin);
+    else if (table->index_size == 1)
         look_up_by(table, 1, work);
     else
         look_up_by(table, 2, work);

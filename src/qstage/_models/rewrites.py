@@ -11,8 +11,8 @@ from .._layers.conv import Conv2d
 from .._operators.add import Add, as_weighted_sum
 from .._operators.bound import BoundNode
 from .._operators.layers import Convolution
-from .._operators.moves import Pad
-from .._program.steps import Step, layer_step, stand_in
+from .._operators.moves import Pad, Reshape
+from .._program.steps import NumpyStep, Step, layer_step, stand_in
 from .operator import Operator
 
 
@@ -60,6 +60,20 @@ def _chains(
             yield chain
 
 
+def _without_reshapes(steps_of: dict[Operator, Sequence[Step]], outputs: Sequence[Tensor]) -> Iterator[Step]:
+    """Let C steps read a RESHAPE's input in place of its output. They take only a tensor's address when they run."""
+    in_numpy = [step for steps in steps_of.values() for step in steps if isinstance(step, NumpyStep)]
+    needed = {*outputs, *(tensor for step in in_numpy for tensor in step.inputs)}
+    sources: dict[Tensor, Tensor] = {}
+    for operator, steps in steps_of.items():
+        if isinstance(operator.node.op, Reshape) and operator.output not in needed:
+            x = operator.node.input
+            sources[operator.output] = sources.get(x, x)
+            continue
+        for step in steps:
+            yield step._replace(inputs=tuple(sources.get(x, x) for x in step.inputs))
+
+
 def rewritten_steps(operators: Sequence[Operator], outputs: Sequence[Tensor]) -> list[Step]:
     readers = Counter([*outputs, *(tensor for operator in operators for tensor in operator.inputs)])
     replaced: dict[Operator, list[Step]] = {}
@@ -71,4 +85,4 @@ def rewritten_steps(operators: Sequence[Operator], outputs: Sequence[Tensor]) ->
             nodes: list[Any] = [each.node for each in chain]
             if steps := rewrite.steps(*nodes):
                 replaced |= {each: [] for each in chain} | {chain[-1]: steps}
-    return [step for operator in operators for step in replaced.get(operator, operator.steps)]
+    return list(_without_reshapes({each: replaced.get(each, each.steps) for each in operators}, outputs))

@@ -1,6 +1,8 @@
 """ADD."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from math import ceil, floor
 
@@ -9,12 +11,12 @@ import numpy as np
 from .._base.values import INT32_MAX, Array
 from .._native import lib
 from .._program.program import Program
-from .._program.steps import Step, all_values
+from .._program.steps import Step, all_values, weighted_sum_step
 from .._runtimes.runtime import LITERT_REF, MICRO
-from .._stage.stages import FixedPointScale, IntegerScale
+from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
-from .broadcast import Binary, combine_steps
+from .broadcast import Binary, broadcast_steps, combine_steps
 from .fixed_point import centered, double_stage, multiplier_of, rescale
 from .registry import arithmetic, steps_of
 
@@ -52,34 +54,59 @@ def rescaled_sum(node: BoundNode[Add], *arrays: Array) -> Array:
     return requantize(a + b, _output_stage(node))
 
 
-def _outputs_for_all_pairs(node: BoundNode[Add]) -> Array:
+def _outputs_for_all_pairs(node: BoundNode[Add], steps: Callable[[BoundNode[Add]], list[Step]]) -> Array:
     a, b, y = (tensor.temporary((256, 256)) for tensor in (*node.inputs, node.output))
-    program = Program(steps_of(replace(node, inputs=(a, b), outputs=(y,))), [a, b], [y], node.target.backend)
+    program = Program(steps(replace(node, inputs=(a, b), outputs=(y,))), [a, b], [y], node.target.backend)
     return program(np.broadcast_arrays(all_values(a)[:, None], all_values(b)))[0].astype(np.int64)
 
 
-def as_weighted_sum(node: BoundNode[Add]) -> list[Step] | None:
-    """Search for integers with which a quicker formula gives the same byte for all 65,536 pairs of inputs.
+def _middle(node: BoundNode[Add]) -> int:
+    """Return what the weighted sum subtracts from each value, to compute uint8 as int8."""
+    return node.output.range[0] + 128
 
-    The formula is clamp(((a - za) * wa + (b - zb) * wb + addend) >> shift).
-    """
+
+def _weighted_sums(node: BoundNode[Add], outputs: Array) -> Iterator[dict[str, int]]:
+    """Search for the fields of a qs_weighted_sum that give these outputs for all pairs of inputs."""
     (a, b), y = node.inputs, node.output
-    if y.dtype.itemsize != 1:
-        return None
-    xa, xb = (centered(all_values(each), each) for each in (a, b))
-    ka, kb = a.scale / y.scale, b.scale / y.scale
-    shift = 31 - ceil(abs(xa).max() * ka + abs(xb).max() * kb + abs(y.zero_point) + 1).bit_length()
-    if shift < _FEWEST_BITS:
-        return None
-    outputs, (low, high) = _outputs_for_all_pairs(node), node.clamp
+    middle = _middle(node)
+    x, outputs = all_values(a).astype(np.int64) - middle, outputs - middle
+    low, high = (bound - middle for bound in node.clamp)
+    ka, kb, shift = a.scale / y.scale, b.scale / y.scale, _fraction_bits(node)
     starts, above_low, below_high = outputs << shift, outputs > low, outputs < high
     for wa, wb in product(*({floor(k * 2**shift), ceil(k * 2**shift)} for k in (ka, kb))):
-        sums = np.add.outer(xa * wa, xb * wb)
+        sums = np.add.outer(x * wa, x * wb)
         # The addend must take each sum to the start of its output's step, and not to the start of the next.
         lacking = starts - sums
-        addend = int(lacking.max(initial=y.zero_point << shift, where=above_low))
+        addend = int(lacking.max(initial=-INT32_MAX, where=above_low))
         too_much = int(lacking.min(initial=INT32_MAX, where=below_high)) + (1 << shift)
         if addend < too_much and abs(sums + addend).max() <= INT32_MAX:
-            stage = IntegerScale(multiplier=1, right_shift=shift, dtype=y.dtype, clamp=(low, high))
-            return combine_steps([a, b], y, lib.QS_WEIGHTED_SUM, stage, a_weight=wa, b_weight=wb, addend=addend)
+            yield {"a_weight": wa, "b_weight": wb, "addend": addend, "shift": shift, "low": low, "high": high}
+
+
+def _fraction_bits(node: BoundNode[Add]) -> int:
+    """Return the largest shift with which every sum fits int32, and each weight fits the step."""
+    ratios = [x.scale / node.output.scale for x in node.inputs]
+    terms = [abs(centered(all_values(x), x)).max() * ratio for x, ratio in zip(node.inputs, ratios, strict=True)]
+    for_sums = 31 - ceil(sum(terms) + abs(node.output.zero_point - _middle(node)) + 1).bit_length()
+    for_weights = int(lib.QS_LARGEST_WEIGHT / max(ratios)).bit_length() - 1
+    return min(for_sums, for_weights)
+
+
+def _weighted_sum_steps(fields: dict[str, int], node: BoundNode[Add]) -> list[Step]:
+    steps, full = broadcast_steps(node.inputs, node.output)
+    return [*steps, weighted_sum_step(full, node.output, **fields)]
+
+
+def as_weighted_sum(node: BoundNode[Add]) -> list[Step] | None:
+    """Replace the ADD with clamp((a * wa + b * wb + addend) >> shift), if some integers make that exact.
+
+    The back end's own loop must give the operator's byte for all 65,536 pairs of inputs.
+    """
+    if node.output.dtype.itemsize != 1 or _fraction_bits(node) < _FEWEST_BITS:
+        return None
+    outputs = _outputs_for_all_pairs(node, steps_of)
+    for fields in _weighted_sums(node, outputs):
+        steps = partial(_weighted_sum_steps, fields)
+        if np.array_equal(_outputs_for_all_pairs(node, steps), outputs):
+            return steps(node)
     return None

@@ -24,11 +24,16 @@ class Binary(Activated):
             raise ValidationError(f"its inputs have shapes {a.shape} and {b.shape}; they must broadcast") from None
 
 
-def combine_steps(inputs: Sequence[Tensor], y: Tensor, form: int, stage: Stage, **integers: int) -> list[Step]:
-    """Copy out in full each input that is broadcast, and then combine the two."""
+def broadcast_steps(inputs: Sequence[Tensor], y: Tensor) -> tuple[list[Step], list[Tensor]]:
+    """Copy out in full each input that is broadcast. Return those steps, and the inputs at the output's size."""
     steps: list[Step] = []
     full = [tensor if tensor.size == y.size else tensor.temporary(y.shape) for tensor in inputs]
     for tensor, copy in zip(inputs, full, strict=True):
         if copy is not tensor:
             steps.append(copy_step(tensor, copy, lambda array: np.broadcast_to(array, y.shape), np.asarray))
+    return steps, full
+
+
+def combine_steps(inputs: Sequence[Tensor], y: Tensor, form: int, stage: Stage, **integers: int) -> list[Step]:
+    steps, full = broadcast_steps(inputs, y)
     return [*steps, combine_step(full, y, form, stage, **integers)]

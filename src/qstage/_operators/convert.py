@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.values import Array
-from .._program.steps import Step, quantize_step
+from .._program.steps import Step, dequantize_step, quantize_step
 from .._runtimes.runtime import LITERT_REF, MICRO
 from ..reference import requantize
 from .bound import BoundNode
@@ -41,6 +41,10 @@ def requantized(node: BoundNode[Quantize], x: Array) -> Array:
     return requantize(centered(x, node.input), double_stage(node.input.scale / node.output.scale, node.output))
 
 
-@arithmetic(Dequantize, dict.fromkeys([MICRO, LITERT_REF], "int8>float32 uint8>float32"), as_table)
+def _dequantize_steps(node: BoundNode[Dequantize]) -> list[Step]:
+    return [dequantize_step(node.input, node.output)]
+
+
+@arithmetic(Dequantize, dict.fromkeys([MICRO, LITERT_REF], "int8>float32 uint8>float32"), _dequantize_steps)
 def dequantized(node: BoundNode[Dequantize], x: Array) -> Array:
     return np.asarray((centered(x, node.input) * node.input.scale).astype(np.float32))

@@ -19,6 +19,8 @@ from .bound import BoundNode
 from .fixed_point import centered, multiplier_of
 from .registry import arithmetic
 
+_VECTOR = 8  # the fewest channels that the pool step adds side by side
+
 
 @dataclass(frozen=True)
 class Mean(Operation):
@@ -48,11 +50,14 @@ def _stage(node: BoundNode[Mean]) -> FixedPointScale:
 
 
 def _pool_steps(node: BoundNode[Mean]) -> list[Step]:
-    """Pool over the shape (outer, 1, cells, inner). Axes that are not neighbours are first moved to the front."""
+    """Pool over the shape (outer, 1, cells, inner).
+
+    The axes are first moved to the front if they are not neighbours, or if `inner` would not fill a vector.
+    """
     x, y, axes, cells = node.input, node.output, node.op.axes, node.op.cells(node.input)
     steps: list[Step] = []
     source, inner = x, prod(x.shape[max(axes, default=-1) + 1 :])
-    if axes and axes[-1] - axes[0] >= len(axes):
+    if axes and (axes[-1] - axes[0] >= len(axes) or inner < _VECTOR <= y.size):
         order = [*axes, *(axis for axis in range(len(x.shape)) if axis not in axes)]
         source, inner = x.temporary(tuple(x.shape[axis] for axis in order)), y.size
         steps.append(copy_step(x, source, lambda array: array.transpose(order), np.asarray))

@@ -129,6 +129,13 @@ def combine_step(inputs: Sequence[Tensor], y: Tensor, form: int, stage: Stage, *
     return _c_step("combine", fields | integers, inputs, y, y.size, 2 * y.size)
 
 
+def weighted_sum_step(inputs: Sequence[Tensor], y: Tensor, **integers: int) -> CStep:
+    """Add two tensors of the output's size. `integers` are the fields of qs_weighted_sum."""
+    _require("weighted_sum", [*inputs, y], 3, _BYTES)
+    assert all(x.size == y.size for x in inputs)
+    return _c_step("weighted_sum", {"dtype": _dtype_code(y)} | integers, inputs, y, y.size, y.size)
+
+
 def pool_step(x: Tensor, y: Tensor, reduction: int, window: tuple[Extent, Extent], channels: int, **rest: Any) -> CStep:
     """Reduce each window. `rest` are the fields of qs_pool that the reduction uses."""
     _require("pool", [x, y], 2, _BYTES)
@@ -158,3 +165,10 @@ def quantize_step(x: Tensor, y: Tensor) -> CStep:
     _require("quantize", [y], 1, _BYTES)
     fields = {"scale": y.scale, "zero_point": y.zero_point, "low": y.range[0], "high": y.range[1]}
     return _c_step("quantize", fields, [x], y, y.size, 8 * y.size)
+
+
+def dequantize_step(x: Tensor, y: Tensor) -> CStep:
+    _require("dequantize", [x], 1, _BYTES)
+    _require("dequantize", [y], 1, ["float32"])
+    fields = {"dtype": _dtype_code(x), "scale": x.scale, "zero_point": x.zero_point}
+    return _c_step("dequantize", fields, [x], y, y.size, y.size)
