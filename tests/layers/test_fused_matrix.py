@@ -48,6 +48,11 @@ def test_every_number_of_rows_and_columns(backend, lowest, rng):
         check(backend, x, w, stage_for(rng, "double", outputs, depth), rng)
 
 
+def test_one_row_at_every_number_of_half_panels(backend, rng):
+    for outputs in range(8, 137, 8):
+        check(backend, draw(rng, (1, 24), "int8"), weights(rng, (outputs, 24)), stage_for(rng, "f32", outputs, 24), rng)
+
+
 def test_every_depth_at_every_tile_height(backend, rng):
     for depth in range(1, 41):
         for rows in depth % 9 + 1, 15:

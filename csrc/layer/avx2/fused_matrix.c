@@ -58,23 +58,28 @@ QS_INLINE void run_panel(qs_form form, const qs_ending *ending, const qs_product
 }
 
 // A single row uses each weight once, so it waits for memory. It reads several panels at once to keep more in flight.
-QS_INLINE void wide_tile(qs_form form, const qs_ending *ending, const qs_product *p) {
+// The last may be half a panel, whose other columns are computed and dropped.
+QS_INLINE void wide_tile(qs_form form, const qs_ending *ending, const qs_product *p, int panels) {
     __m256i sums[ROW_PANELS][2];
-    FOR_EACH (panel, ROW_PANELS)
+    FOR_EACH (panel, panels)
         FOR_EACH (half, 2) sums[panel][half] = bias_of(p->tables + panel * TABLES_PER_PANEL * PANEL, half);
     const char *pixel = p->input + p->pixels[0], *weights = p->weights;
     for (ptrdiff_t tap = 0; tap < p->tap_count; tap++)
         for (ptrdiff_t i = 0; i < p->run; i += 2, weights += 2 * PANEL) {
             const __m256i x = _mm256_set1_epi32(lane_at(pixel + p->taps[tap] + 2 * i));
-            FOR_EACH (panel, ROW_PANELS)
+            FOR_EACH (panel, panels)
                 FOR_EACH (half, 2)
                     sums[panel][half] =
                         add_products(sums[panel][half], x, widened(weights + panel * p->panel_bytes, half));
         }
-    FOR_EACH (panel, ROW_PANELS) {
+    FOR_EACH (panel, panels) {
         const channel_lanes channels = channels_of(p->tables + panel * TABLES_PER_PANEL * PANEL, 2);
         const lanes x = {{sums[panel][0], sums[panel][1]}};
-        _mm_storeu_si128((void *)(p->out + panel * PANEL), bytes_of(form, ending, x, &channels));
+        const __m128i bytes = bytes_of(form, ending, x, &channels);
+        if (panel < panels - 1 || p->columns >= panels * PANEL)
+            memcpy(p->out + panel * PANEL, &bytes, PANEL);
+        else
+            memcpy(p->out + panel * PANEL, &bytes, HALF_COLUMNS);
     }
 }
 
@@ -88,9 +93,13 @@ QS_INLINE void drop_panels(qs_product *p, int panels) {
 
 QS_INLINE void run_form(qs_form form, const qs_ending *ending, const qs_product *product) {
     qs_product p = *product;
-    while (p.rows == 1 && p.columns >= ROW_PANELS * PANEL) {
-        wide_tile(form, ending, &p);
+    while (p.rows == 1 && p.columns > (ROW_PANELS - 1) * PANEL) {
+        wide_tile(form, ending, &p, ROW_PANELS);
         drop_panels(&p, ROW_PANELS);
+    }
+    if (p.rows == 1 && p.columns > PANEL) {
+        wide_tile(form, ending, &p, 2);
+        drop_panels(&p, 2);
     }
     while (p.columns > 0) {
         if (p.columns >= PANEL)
