@@ -114,7 +114,7 @@ QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int vectors, p
 }
 
 QS_INLINE void step(qs_tile *t, tile_sums *sums, int rows, int vectors, ptrdiff_t at, int pairs) {
-    if (pairs > 1 && rows * vectors > 4 && !t->product->holds_least)
+    if (pairs > 1 && rows > 1 && !t->product->holds_least)
         step_doubly(t, sums, rows, vectors, at, pairs);
     else
         step_singly(t, sums, rows, vectors, at, pairs);
