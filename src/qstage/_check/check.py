@@ -88,7 +88,7 @@ def _tensors_to_watch(model: CompiledModel, compared: Sequence[Tensor]) -> list[
     return [tensor for tensor in dict.fromkeys([*compared, *model.outputs]) if tensor not in model.inputs]
 
 
-def _total_elements(model: CompiledModel) -> int:
+def total_elements(model: CompiledModel) -> int:
     tensors = {tensor for each in model.operators for tensor in (*each.node.inputs, *each.outputs) if tensor}
     return sum(tensor.size for tensor in tensors)
 
@@ -112,7 +112,7 @@ def check(
     _check_model_inputs(model)
 
     indices = [tensor.index for tensor in watched]
-    with in_child(model.target.like, model.content, indices, _total_elements(model)) as runner:
+    with in_child(model.target.like, model.content, indices, total_elements(model)) as runner:
         for each in model.operators:
             if each not in unchecked and each.output.index in runner.declined:
                 unchecked[each] = "XNNPACK does not run it, so LiteRT uses its built-in kernels"

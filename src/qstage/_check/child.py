@@ -9,13 +9,15 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from timeit import timeit
 from typing import Any
 
 from .._base.errors import ValidationError
 from .._formats.tflite.edit import with_outputs
 from .._runtimes.runtime import Interpreter
 from .._runtimes.table import TABLE
-from .interpreters import Runner, open_litert, open_micro
+from .interpreters import Runner, TimedCalls, open_litert, open_micro
 
 
 def _interpreter_of(like: str) -> Interpreter:
@@ -31,8 +33,11 @@ def _answers() -> Iterator[object]:
     try:
         runner = open_micro(content, outputs, elements) if is_micro else open_litert(kernels, content, outputs)
         yield runner.declined, runner.version
-        while (inputs := pickle.load(sys.stdin.buffer)) is not None:
-            yield runner.invoke(inputs)
+        while (question := pickle.load(sys.stdin.buffer)) is not None:
+            if isinstance(question, TimedCalls):
+                yield timeit(partial(runner.invoke, question.inputs), number=question.calls)
+            else:
+                yield runner.invoke(question)
         del runner  # a runtime that has damaged its heap may crash only now
         gc.collect()
         yield None

@@ -15,15 +15,23 @@ class Runner(NamedTuple):
     version: str
 
 
+class TimedCalls(NamedTuple):
+    """Sent to a child in place of inputs, this asks how many seconds that many inferences take."""
+
+    inputs: Sequence[Array]
+    calls: int
+
+
 def open_litert(kernels: Interpreter, content: bytes, outputs: Sequence[int]) -> Runner:
     litert = import_module("ai_edge_litert.interpreter")
     resolver = litert.OpResolverType[kernels.value]
     interpreter = litert.Interpreter(model_content=content, experimental_op_resolver_type=resolver, num_threads=1)
     interpreter.allocate_tensors()
+    input_indices = [details["index"] for details in interpreter.get_input_details()]
 
     def invoke(inputs: Sequence[Array]) -> list[Array]:
-        for details, array in zip(interpreter.get_input_details(), inputs, strict=True):
-            interpreter.set_tensor(details["index"], array)
+        for index, array in zip(input_indices, inputs, strict=True):
+            interpreter.set_tensor(index, array)
         interpreter.invoke()
         return [interpreter.get_tensor(index) for index in outputs]
 

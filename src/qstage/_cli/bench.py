@@ -10,13 +10,15 @@ from typing import Any
 
 from .._base.backends import backends
 from .._runtimes.runtime import OPS
+from .._runtimes.table import DEFAULT_FOR_TFLITE
 from .._stage.stages import RoundingStage
 from .._version import __version__
-from .options import plot_path, runtime_name, save_plot
+from .bench_model import bench_model
+from .options import plot_path, runtime_name, save_plot, user_path
 from .timing import table
 from .workload import STAGE, nanoseconds_per_element, stage_like
 
-HELP = "time each back end at several row widths, and compare with NumPy"
+HELP = "time each back end at several row widths, or time a model beside other runtimes"
 ELEMENTS = 32_000
 WIDEST, MOST_WIDTHS = 1_000_000, 2_000
 DEFAULT_WIDTHS = [3, 7, 15, 17, 21, 33, 63, 127, 799, 1921]
@@ -77,15 +79,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--widths",
         nargs="+",
         type=_widths,
-        default=[DEFAULT_WIDTHS],
         help="the row widths to time, such as 7,21 or 1-130",
     )
-    parser.add_argument("--like", type=runtime_name, metavar="NAME", help="time this runtime's rounding rule")
+    parser.add_argument(
+        "--model",
+        type=user_path,
+        metavar="FILE",
+        help="time this .tflite model and each of its operators, beside LiteRT and TFLite Micro if they are installed",
+    )
+    parser.add_argument(
+        "--like",
+        type=runtime_name,
+        metavar="NAME",
+        help=f"time this runtime's rounding rule (default with --model: {DEFAULT_FOR_TFLITE})",
+    )
     parser.add_argument(
         "--op",
         type=str.lower,
         choices=OPS,
-        default="conv",
         help="the operator, if the runtime's rule depends on it (default: conv)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
@@ -94,13 +105,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _run_on_model(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+    for flag in "widths", "op", "plot":
+        if getattr(args, flag) is not None:
+            parser.error(f"--{flag} cannot be used with --model")
+    args.failure = 2  # as for the other commands on a model
+    bench_model(args.model, args.like or DEFAULT_FOR_TFLITE, args.json)
+    return 0
+
+
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
-    widths = sorted({width for group in args.widths for width in group})
+    if args.model:
+        return _run_on_model(args, parser)
+    widths = sorted({width for group in args.widths or [DEFAULT_WIDTHS] for width in group})
     if not 1 <= len(widths) <= MOST_WIDTHS:
         parser.error(
             f"--widths has {'too many' if widths else 'no'} widths; it must have from 1 to {MOST_WIDTHS} widths"
         )
-    stage = stage_like(args.like, args.op) if args.like else STAGE
+    stage = stage_like(args.like, args.op or "conv") if args.like else STAGE
     rule = f"{args.like}'s rule {stage.rounding}" if args.like else "fixed point"
     results = _measure(stage, widths)
     about: dict[str, Any] = {"version": __version__, "machine": platform.machine(), "backends": backends()}

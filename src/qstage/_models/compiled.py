@@ -11,7 +11,7 @@ from .._graph.node import Graph
 from .._operators.bound import Target
 from .._program.program import Program
 from .operator import Operator, build_operator, grouped_by_reason
-from .rewrites import rewritten_steps
+from .rewrites import steps_by_operator
 
 
 class CompiledModel:
@@ -52,7 +52,7 @@ class CompiledModel:
         with blaming("the model"):
             for tensor in self.inputs:
                 tensor.check_size()
-            steps = rewritten_steps(self.operators, self.outputs)
+            steps = [step for steps in steps_by_operator(self.operators, self.outputs).values() for step in steps]
             return Program(steps, self.inputs, self.outputs, self.target.backend)
 
     @cached_property

@@ -60,21 +60,23 @@ def _chains(
             yield chain
 
 
-def _without_reshapes(steps_of: dict[Operator, Sequence[Step]], outputs: Sequence[Tensor]) -> Iterator[Step]:
+def _without_reshapes(steps_of: dict[Operator, list[Step]], outputs: Sequence[Tensor]) -> dict[Operator, list[Step]]:
     """Let C steps read a RESHAPE's input in place of its output. They take only a tensor's address when they run."""
     in_numpy = [step for steps in steps_of.values() for step in steps if isinstance(step, NumpyStep)]
     needed = {*outputs, *(tensor for step in in_numpy for tensor in step.inputs)}
     sources: dict[Tensor, Tensor] = {}
+    kept: dict[Operator, list[Step]] = {}
     for operator, steps in steps_of.items():
         if isinstance(operator.node.op, Reshape) and operator.output not in needed:
-            x = operator.node.input
-            sources[operator.output] = sources.get(x, x)
-            continue
-        for step in steps:
-            yield step._replace(inputs=tuple(sources.get(x, x) for x in step.inputs))
+            sources[operator.output] = sources.get(operator.node.input, operator.node.input)
+            kept[operator] = []
+        else:
+            kept[operator] = [step._replace(inputs=tuple(sources.get(x, x) for x in step.inputs)) for step in steps]
+    return kept
 
 
-def rewritten_steps(operators: Sequence[Operator], outputs: Sequence[Tensor]) -> list[Step]:
+def steps_by_operator(operators: Sequence[Operator], outputs: Sequence[Tensor]) -> dict[Operator, list[Step]]:
+    """Return the steps that a call runs for each operator. The last operator of a rewritten chain has them all."""
     readers = Counter([*outputs, *(tensor for operator in operators for tensor in operator.inputs)])
     replaced: dict[Operator, list[Step]] = {}
     for rewrite in REWRITES:
@@ -85,4 +87,4 @@ def rewritten_steps(operators: Sequence[Operator], outputs: Sequence[Tensor]) ->
             nodes: list[Any] = [each.node for each in chain]
             if steps := rewrite.steps(*nodes):
                 replaced |= {each: [] for each in chain} | {chain[-1]: steps}
-    return list(_without_reshapes({each: replaced.get(each, each.steps) for each in operators}, outputs))
+    return _without_reshapes({each: replaced.get(each, list(each.steps)) for each in operators}, outputs)
