@@ -99,7 +99,7 @@ def _tensors_to_watch(model: CompiledModel, compared: Sequence[Tensor]) -> list[
     ]
 
 
-def _total_elements(model: CompiledModel) -> int:
+def total_elements(model: CompiledModel) -> int:
     tensors = {tensor for each in model.operators for tensor in (*each.node.inputs, *each.outputs) if tensor}
     return sum(tensor.size for tensor in tensors)
 
@@ -151,7 +151,7 @@ def check(
     _check_model_inputs(model)
 
     content = with_first_operators(model.content, model.until) if model.until else model.content
-    with in_child(model.target.like, content, [tensor.index for tensor in watched], _total_elements(model)) as runner:
+    with in_child(model.target.like, content, [tensor.index for tensor in watched], total_elements(model)) as runner:
         for each in model.operators:
             if each not in unchecked and any(tensor.index in runner.declined for tensor in each.outputs):
                 unchecked[each] = "XNNPACK does not run it, so LiteRT uses its built-in kernels"

@@ -17,7 +17,7 @@ from .._operators.bound import Target
 from .._program.program import Program
 from .._program.steps import Step, copy_step
 from .operator import Operator, build_operator, grouped_by_reason
-from .rewrites import rewritten_steps
+from .rewrites import steps_by_operator
 
 
 class CompiledModel:
@@ -61,8 +61,8 @@ class CompiledModel:
 
     @cached_property
     @round_to_nearest()
-    def _steps_of_a_call(self) -> list[Step]:
-        return rewritten_steps(self.operators, [*self.outputs, *(state.after for state in self.states)])
+    def steps_of_a_call(self) -> dict[Operator, list[Step]]:
+        return steps_by_operator(self.operators, [*self.outputs, *(state.after for state in self.states)])
 
     def _program(self, tracing: bool, streaming: bool) -> Program:
         """A streaming program takes the state after the inputs, and gives the next one after the outputs."""
@@ -70,7 +70,9 @@ class CompiledModel:
         with blaming("the model"):
             for tensor in self.inputs:
                 tensor.check_size()
-            steps = [step for each in self.operators for step in each.steps] if tracing else self._steps_of_a_call
+            steps = [
+                step for each in self.operators for step in (each.steps if tracing else self.steps_of_a_call[each])
+            ]
             outputs = [tensor for each in self.operators for tensor in each.outputs] if tracing else self.outputs
             if streaming:
                 befores, afters = [each.before for each in self.states], [each.after for each in self.states]

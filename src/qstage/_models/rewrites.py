@@ -11,8 +11,8 @@ from .._layers.conv import Conv2d
 from .._operators.add import Add, as_weighted_sum
 from .._operators.bound import BoundNode
 from .._operators.layers import Convolution
-from .._operators.moves import Pad
-from .._program.steps import Step, layer_step, stand_in
+from .._operators.moves import Pad, Reshape
+from .._program.steps import NumpyStep, Step, layer_step, stand_in
 from .operator import Operator
 
 
@@ -65,7 +65,23 @@ def _chains(
             yield chain
 
 
-def rewritten_steps(operators: Sequence[Operator], outputs: Sequence[Tensor]) -> list[Step]:
+def _without_reshapes(steps_of: dict[Operator, list[Step]], outputs: Sequence[Tensor]) -> dict[Operator, list[Step]]:
+    """Let C steps read a RESHAPE's input in place of its output. They take only a tensor's address when they run."""
+    in_numpy = [step for steps in steps_of.values() for step in steps if isinstance(step, NumpyStep)]
+    needed = {*outputs, *(tensor for step in in_numpy for tensor in step.inputs)}
+    sources: dict[Tensor, Tensor] = {}
+    kept: dict[Operator, list[Step]] = {}
+    for operator, steps in steps_of.items():
+        if isinstance(operator.node.op, Reshape) and operator.output not in needed:
+            sources[operator.output] = sources.get(operator.node.input, operator.node.input)
+            kept[operator] = []
+        else:
+            kept[operator] = [step._replace(inputs=tuple(sources.get(x, x) for x in step.inputs)) for step in steps]
+    return kept
+
+
+def steps_by_operator(operators: Sequence[Operator], outputs: Sequence[Tensor]) -> dict[Operator, list[Step]]:
+    """Return the steps that a call runs for each operator. The last operator of a rewritten chain has them all."""
     readers = Counter([*outputs, *(tensor for operator in operators for tensor in operator.inputs)])
     replaced: dict[Operator, list[Step]] = {}
     for rewrite in REWRITES:
@@ -76,4 +92,4 @@ def rewritten_steps(operators: Sequence[Operator], outputs: Sequence[Tensor]) ->
             nodes: list[Any] = [each.node for each in chain]
             if steps := rewrite.steps(*nodes):
                 replaced |= {each: [] for each in chain} | {chain[-1]: steps}
-    return [step for operator in operators for step in replaced.get(operator, operator.steps)]
+    return _without_reshapes({each: replaced.get(each, list(each.steps)) for each in operators}, outputs)
