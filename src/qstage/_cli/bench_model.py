@@ -150,11 +150,15 @@ def _runtime_table(runtimes: list[dict[str, Any]]) -> str:
     return table(["runtime", "version", "microseconds", "time / qstage's"], rows)
 
 
+def _shape_text(shape: tuple[int, ...] | None) -> str:
+    return "none" if shape is None else "x".join(map(str, shape)) or "scalar"
+
+
 def _operator_table(operators: list[dict[str, Any]]) -> str:
     total = sum(each["microseconds"] for each in operators) or 1
     rows = []
     for each in operators:
-        shapes = ("x".join(map(str, each[key])) or "scalar" for key in ("input_shape", "output_shape"))
+        shapes = (_shape_text(each[key]) for key in ("input_shape", "output_shape"))
         time = each["microseconds"]
         rows.append([each["index"], each["kind"], *shapes, f"{time:.1f}", f"{time / total:.1%}"])
     return table(["index", "operator", "input", "output", "microseconds", "share"], rows)
