@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-from model_maker import Op, T, constant, integers, pick, random_tensor
+from model_maker import Op, T, constant, integers, pick, random_tensor, random_values
 from tflite import TensorType
 
 from .common import moved, near_a_tie, random_image, random_pair, random_shape
@@ -46,9 +46,208 @@ def resize(rng, kind, dtype, _, centered=False):
     return Op(kind, [x, constant(size)], moved(rng, x, (x.shape[0], *size, x.shape[3])), options), None
 
 
+def pad_with_value(rng, kind, dtype, _):
+    op, _ = pad(rng, kind, dtype, dtype)
+    value = replace(op.output, shape=pick(rng, [(), (1,)]))
+    if rng.random() < 0.7:
+        value.data = random_values(rng, value)
+    if rng.random() < 0.85:
+        op.inputs.append(value)
+    return op, None
+
+
+def either_way(rng, axis, rank):
+    """Count an axis from the first or from the last."""
+    return axis - pick(rng, [0, rank])
+
+
+def resized(shape, axis, *sizes):
+    """Replace one axis of a shape with these."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def expand_dims(rng, kind, dtype, _):
+    x = random_tensor(rng, random_shape(rng), dtype)
+    axis = integers(rng, -len(x.shape) - 1, len(x.shape))
+    y = replace(x, shape=np.expand_dims(np.empty(x.shape), axis).shape)
+    return Op(kind, [x, constant(pick(rng, [axis, [axis]]))], y), None
+
+
+def _random_slice(rng, size):
+    """Draw a slice that is not empty. Its bounds may be missing, negative, or outside the axis."""
+    while True:
+        start, stop = (None if rng.random() < 0.25 else integers(rng, -size - 2, size + 2) for _ in range(2))
+        drawn = slice(start, stop, pick(rng, [1, 1, 1, 2, 3, -1, -1, -2, 11]))
+        if range(size)[drawn]:
+            return drawn
+
+
+def sliced(x, index, offset=False):
+    """Write a NumPy index as a STRIDED_SLICE. What a mask overrides is 1, so that it shows if the mask is ignored."""
+
+    def mask(condition):
+        return sum(1 << place for place, entry in enumerate(index) if condition(entry))
+
+    def operand(name):
+        fields = (getattr(entry, name, entry if name == "start" else None) for entry in index)
+        return constant([field if isinstance(field, int) else 1 for field in fields])
+
+    options = {
+        "BeginMask": mask(lambda entry: isinstance(entry, slice) and entry.start is None),
+        "EndMask": mask(lambda entry: isinstance(entry, slice) and entry.stop is None),
+        "EllipsisMask": mask(lambda entry: entry is ...),
+        "NewAxisMask": mask(lambda entry: entry is None),
+        "ShrinkAxisMask": mask(lambda entry: isinstance(entry, int)),
+        "Offset": offset,
+    }
+    begin, end, strides = map(operand, ("start", "stop", "step"))
+    if offset:
+        end = constant(np.subtract(end.data, begin.data))
+    y = replace(x, shape=np.empty(x.shape)[tuple(index)].shape)
+    return Op("STRIDED_SLICE", [x, begin, end, strides], y, options)
+
+
+def strided_slice(rng, _kind, dtype, _, form="plain"):
+    x = random_tensor(rng, random_shape(rng, 2 if form == "short" else 1, 5 if form == "short" else 4), dtype)
+    index = [integers(rng, -size, size - 1) if rng.random() < 0.2 else _random_slice(rng, size) for size in x.shape]
+    if form == "offset":
+        ranges = [range(size)[_random_slice(rng, size)] for size in x.shape]
+        ranges = [each if each.stop >= 0 else each[::-1] for each in ranges]
+        index = [slice(each[0], each[-1] + (1 if each.step > 0 else -1), each.step) for each in ranges]
+    elif form == "short":
+        index = index[: integers(rng, 1, len(index) - 1)]
+    elif form == "masks":
+        if rng.random() < 0.7:
+            first = integers(rng, 0, len(index) - 1)
+            index[first : integers(rng, first + 1, len(index))] = [...]
+        for _ in range(integers(rng, 0, 5 - len(x.shape))):
+            index.insert(integers(rng, 0, len(index)), None)
+    op = sliced(x, index, form == "offset")
+    return replace(op, output=moved(rng, x, op.output.shape)), None
+
+
+def slice_by_size(rng, kind, dtype, _):
+    x = random_tensor(rng, random_shape(rng, 1, 5), dtype)
+    begin = [integers(rng, 0, size // 2) for size in x.shape]
+    rests = np.subtract(x.shape, begin).tolist()
+    shape = [integers(rng, 1, rest) for rest in rests]
+    sizes = [pick(rng, [size, -1]) if size == rest else size for size, rest in zip(shape, rests, strict=True)]
+    index_type = pick(rng, ["int32", "int64"])
+    return Op(kind, [x, constant(begin, index_type), constant(sizes, index_type)], moved(rng, x, shape)), None
+
+
+def split(rng, kind, dtype, _):
+    shape, count = random_shape(rng), integers(rng, 1, 4)
+    axis = integers(rng, 0, len(shape) - 1)
+    sizes = [shape[axis] if kind == "SPLIT" else integers(rng, 1, 20) for _ in range(count)]
+    x = random_tensor(rng, resized(shape, axis, sum(sizes)), dtype)
+    first, *others = (moved(rng, x, resized(shape, axis, size)) for size in sizes)
+    if rng.random() < 0.5:
+        sizes[integers(rng, 0, count - 1)] = -1
+    named = constant(either_way(rng, axis, len(shape)))
+    inputs = [named, x] if kind == "SPLIT" else [x, constant(sizes), named]
+    return Op(kind, inputs, first, {"NumSplits": count}, tuple(others)), None
+
+
+def pack(rng, kind, dtype, _, rescaled=False):
+    whole = random_tensor(rng, random_shape(rng), dtype)
+    axis = integers(rng, 0, len(whole.shape) - 1)
+    parts = [replace(whole, shape=resized(whole.shape, axis)) for _ in range(whole.shape[axis])]
+    if rescaled:
+        whole = random_tensor(rng, whole.shape, dtype)
+    options = {"Axis": either_way(rng, axis, len(whole.shape))}
+    if kind == "PACK":
+        return Op(kind, parts, whole, options | {"ValuesCount": len(parts)}), None
+    return Op(kind, [whole], parts[0], options | {"Num": len(parts)}, tuple(parts[1:])), None
+
+
+def gather(rng, kind, dtype, _, index_type="int32"):
+    x = random_tensor(rng, random_shape(rng), dtype)
+    axis = integers(rng, 0, len(x.shape) - 1)
+    batch_axes, picked = pick(rng, [0, integers(rng, 0, axis)]), random_shape(rng, 0, 2)
+    shape = x.shape[:batch_axes] + picked
+    indices = np.asarray(integers(rng, 0, x.shape[axis] - 1, shape), index_type)
+    y = moved(rng, x, resized(x.shape, axis, *picked))
+    named_batch_axes = either_way(rng, batch_axes, len(shape)) if picked else batch_axes
+    options = {"Axis": either_way(rng, axis, len(x.shape)), "BatchDims": named_batch_axes}
+    if rng.random() < 0.6:
+        return Op(kind, [x, constant(indices, index_type)], y, options), None
+    if rng.random() < 0.5:  # an embedding
+        return Op(kind, [replace(x, data=random_values(rng, x)), T(shape, index_type)], y, options), [indices]
+    return Op(kind, [x, T(shape, index_type)], y, options), [random_values(rng, x), indices]
+
+
+def block_ops(x, block, margins):
+    """Make a SPACE_TO_BATCH_ND of x, and the BATCH_TO_SPACE_ND that undoes it."""
+    sizes = (x.shape[1:-1] + np.sum(margins, 1)) // block
+    batches = replace(x, shape=(x.shape[0] * prod(block), *sizes.tolist(), x.shape[-1]))
+    operands = [constant(block), constant(margins)]
+    return [Op("SPACE_TO_BATCH_ND", [x, *operands], batches), Op("BATCH_TO_SPACE_ND", [batches, *operands], replace(x))]
+
+
+def blocks(rng, kind, dtype, _, padded=False):
+    block = [integers(rng, 1, 3) for _ in range(integers(rng, 1, 2))]
+    widest = 2 if padded or kind == "BATCH_TO_SPACE_ND" else 0
+    margins = integers(rng, 0, widest, (len(block), 2))
+    sizes = [side * integers(rng, 5, 7) - int(sum(pair)) for side, pair in zip(block, margins, strict=True)]
+    x = random_tensor(rng, (integers(rng, 1, 2), *sizes, pick(rng, [1, 3, 17])), dtype)
+    return next(op for op in block_ops(x, block, margins) if op.kind == kind), None
+
+
 def shape_of(rng, kind, _, dtype):
     x = random_tensor(rng, random_shape(rng))
     return Op(kind, [x], T((len(x.shape),), dtype), {"OutType": getattr(TensorType, dtype.upper())}), None
+
+
+# ---- For the random graphs ----
+
+
+def _slice_in_graph(rng, x, _tensors):
+    return sliced(x, [slice(None), *(_random_slice(rng, size) for size in x.shape[1:])])
+
+
+def _slice_by_size_in_graph(rng, x, _tensors):
+    begin = [integers(rng, 0, size // 3) for size in x.shape]
+    y = replace(x, shape=tuple(np.subtract(x.shape, begin).tolist()))
+    return Op("SLICE", [x, constant(begin), constant([-1] * 4)], y)
+
+
+def _split_in_graph(rng, x, _tensors):
+    axis = integers(rng, 1, 3)
+    size = x.shape[axis]
+    sizes = [size - size // 2, size // 2] if size > 1 else [1]
+    first, *others = (replace(x, shape=resized(x.shape, axis, each)) for each in sizes)
+    inputs = [x, constant(sizes), constant(axis)] if size % 2 else [constant(axis), x]
+    return Op("SPLIT_V" if size % 2 else "SPLIT", inputs, first, {"NumSplits": len(sizes)}, tuple(others))
+
+
+def _repack_in_graph(rng, x, _tensors):
+    """Unpack an axis, and then pack some of the parts, or give one part its axis back."""
+    axis = 1 if x.shape[1] <= 32 else 0
+    parts = [replace(x, shape=resized(x.shape, axis)) for _ in range(x.shape[axis])]
+    unpack = Op("UNPACK", [x], parts[0], {"Axis": axis, "Num": len(parts)}, tuple(parts[1:]))
+    kept = [pick(rng, parts) for _ in range(integers(rng, 1, len(parts)))]
+    y = replace(x, shape=resized(x.shape, axis, len(kept)))
+    if len(kept) == 1:
+        return [unpack, Op("EXPAND_DIMS", [*kept, constant(axis)], y)]
+    return [unpack, Op("PACK", kept, y, {"Axis": axis, "ValuesCount": len(kept)})]
+
+
+def _gather_in_graph(rng, x, _tensors):
+    axis = integers(rng, 1, 3)
+    indices = integers(rng, 0, x.shape[axis] - 1, x.shape[axis])
+    return Op("GATHER", [x, constant(indices)], replace(x), {"Axis": axis})
+
+
+def _pad_in_graph(rng, x, _tensors):
+    paddings = np.pad(integers(rng, 0, 2, (2, 2)), ((1, 1), (0, 0)))
+    y = replace(x, shape=tuple((x.shape + paddings.sum(1)).tolist()))
+    return Op("PADV2", [x, constant(paddings), replace(x, shape=(), data=integers(rng, 0, 127))], y)
+
+
+def _blocks_in_graph(_rng, x, _tensors):
+    block = [3 if size % 3 == 0 else 2 - size % 2 for size in x.shape[1:3]]
+    return block_ops(x, block, [[0, 0], [0, 0]])
 
 
 MAKERS = {
@@ -58,12 +257,27 @@ MAKERS = {
     "CONCATENATION": concatenate,
     "RESIZE_NEAREST_NEIGHBOR": resize,
     "SHAPE": shape_of,
+    "PADV2": pad_with_value,
+    "EXPAND_DIMS": expand_dims,
+    "STRIDED_SLICE": strided_slice,
+    "SLICE": slice_by_size,
+    **dict.fromkeys(["SPLIT", "SPLIT_V"], split),
+    **dict.fromkeys(["PACK", "UNPACK"], pack),
+    "GATHER": gather,
+    **dict.fromkeys(["SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"], blocks),
 }
 NOT_RUN = {"tflite-micro@2026.09": "centered"}
-COUNTS = {}
-GRAPH_MAKERS = []
+COUNTS = {"STRIDED_SLICE": 8, "GATHER": 8}
+GRAPH_MAKERS = [_slice_in_graph, _slice_by_size_in_graph, _split_in_graph, _repack_in_graph, _gather_in_graph]
+GRAPH_MAKERS += [_pad_in_graph, _blocks_in_graph]
+_ONLY_MICRO = ["PACK-int8-int8-rescaled", "UNPACK-int8-int8-rescaled"]
+_ONLY_LITERT = [f"STRIDED_SLICE-int8-int8-{form}" for form in ("short", "masks", "offset")]
+_ONLY_LITERT += [f"GATHER-int8-int8-{index_type}" for index_type in ("int16", "int64")]
+_ONLY_LITERT += [f"SPACE_TO_BATCH_ND-{dtype}-{dtype}-padded" for dtype in ("int8", "uint8", "int16")]
 
 
 def more_cases(like, cases):
     centered = [f"{case}-centered" for case in cases if case.startswith("RESIZE_NEAREST")]
-    return centered if "@" in like else [*centered, "SHAPE-int8-int32"]
+    if "@" in like:
+        return centered
+    return [*centered, "SHAPE-int8-int32", *(_ONLY_MICRO if like == "tflite-micro" else _ONLY_LITERT)]

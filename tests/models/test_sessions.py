@@ -165,7 +165,7 @@ def dense_model(rng):
         (
             "M.CC",
             "0X{:X}",
-            '\ufeff// x[] = {{1}}\r\nalignas(8) const uint8_t g_model[N] DATA_ALIGN = {{ /* }} */ {},}};',
+            "\ufeff// x[] = {{1}}\r\nalignas(8) const uint8_t g_model[N] DATA_ALIGN = {{ /* }} */ {},}};",
         ),
         (
             "m.h",

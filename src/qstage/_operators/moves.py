@@ -17,7 +17,33 @@ from .bound import BoundNode
 from .fixed_point import round_away
 from .registry import arithmetic, arithmetic_of
 
-_BYTES = {MICRO: "int8", LITERT_REF: "int8 uint8"}
+INTEGERS = {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}
+
+
+def along(axis: int, part: slice | int) -> tuple[Any, ...]:
+    """Make the index of a part of one axis. It gives a view, even of one value."""
+    return *(slice(None) for _ in range(axis)), part, ...
+
+
+def _is_quantized_alike(x: Tensor, y: Tensor) -> bool:
+    return (x.scale, x.zero_point) == (y.scale, y.zero_point)
+
+
+def check_same_quantization(node: BoundNode[Any]) -> None:
+    """Check that all tensors have one scale and zero point, as LiteRT demands of some moves. TFLite Micro does not."""
+    if MICRO in node.target.runtime.families:
+        return
+    for tensor in *node.inputs, *node.outputs:
+        if not _is_quantized_alike(tensor, node.input):
+            raise NotComputedError(
+                f"its tensor {tensor.index} has scale {tensor.scale:.9g} and zero point {tensor.zero_point}; "
+                f"for {node.target.like} it must have its input's, {node.input.scale:.9g} and {node.input.zero_point}"
+            )
+
+
+def check_most_axes(node: BoundNode[Any], count: int, most: int) -> None:
+    if count > most:
+        raise NotComputedError(f"it works on {count} axes; {node.target.like} takes at most {most}")
 
 
 def as_copy(node: BoundNode[Any]) -> list[Step]:
@@ -45,6 +71,25 @@ def reshape(node: BoundNode[Reshape], x: Array) -> Array:
     return x.reshape(node.op.shape)
 
 
+# ---- EXPAND_DIMS ----
+
+
+@dataclass(frozen=True)
+class ExpandDims(Operation):
+    ONLY_MOVES = True
+    axis: int  # of the output, counted from the first
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        [x] = inputs
+        return [(*x.shape[: self.axis], 1, *x.shape[self.axis :])]
+
+
+@arithmetic(ExpandDims, INTEGERS, as_copy)
+def expand_dims(node: BoundNode[ExpandDims], x: Array) -> Array:
+    check_same_quantization(node)
+    return np.expand_dims(x, node.op.axis)
+
+
 # ---- TRANSPOSE ----
 
 
@@ -60,12 +105,12 @@ class Transpose(Operation):
         return [tuple(x.shape[axis] for axis in self.order)]
 
 
-@arithmetic(Transpose, _BYTES, as_copy)
+@arithmetic(Transpose, INTEGERS, as_copy)
 def transpose(node: BoundNode[Transpose], x: Array) -> Array:
     return x.transpose(node.op.order)
 
 
-# ---- PAD ----
+# ---- PAD and PADV2 ----
 
 
 @dataclass(frozen=True)
@@ -96,9 +141,51 @@ def _pad_steps(node: BoundNode[Pad]) -> list[Step]:
     return [fill_step(y, pad_value(node)), copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
 
 
-@arithmetic(Pad, _BYTES, _pad_steps)
+@arithmetic(Pad, INTEGERS, _pad_steps)
 def pad(node: BoundNode[Pad], x: Array) -> Array:
     y = np.full(node.output.shape, pad_value(node), x.dtype)
+    y[_inside(node)] = x
+    return y
+
+
+@dataclass(frozen=True)
+class PadWithValue(Pad):
+    """Its second input is the value."""
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        for value in inputs[1:]:
+            if value.size != 1:
+                raise ValidationError(f"its pad value has shape {value.shape}; it must be one number")
+        return super().output_shapes(inputs[0])
+
+
+def _check_pad_value(node: BoundNode[PadWithValue]) -> None:
+    value, y = node.inputs[1], node.output
+    if not _is_quantized_alike(value, y):
+        raise NotComputedError(
+            f"its pad value has scale {value.scale:.9g} and zero point {value.zero_point}; "
+            f"it must have the output's, {y.scale:.9g} and {y.zero_point}"
+        )
+
+
+def _pad_with_value_steps(node: BoundNode[PadWithValue]) -> list[Step]:
+    if len(node.inputs) == 1:
+        return _pad_steps(node)
+    _check_pad_value(node)
+    (x, value), y = node.inputs, node.output
+    if value.is_constant:
+        fill = fill_step(y, value.values.item())
+    else:
+        fill = copy_step(value, y, lambda one: np.broadcast_to(one.ravel(), y.size))
+    return [fill, copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
+
+
+@arithmetic(PadWithValue, INTEGERS, _pad_with_value_steps)
+def pad_with_value(node: BoundNode[PadWithValue], x: Array, value: Array | None = None) -> Array:
+    if value is None:
+        return pad(node, x)
+    _check_pad_value(node)
+    y = np.full(node.output.shape, value.item(), x.dtype)
     y[_inside(node)] = x
     return y
 
@@ -119,10 +206,6 @@ class Concatenate(Operation):
                 shapes = f"{inputs[0].shape} and {x.shape}"
                 raise ValidationError(f"its inputs have shapes {shapes}; they may differ only in axis {axis}")
         return [(*before, sum(x.shape[axis] for x in inputs), *after)]
-
-
-def _is_quantized_alike(x: Tensor, y: Tensor) -> bool:
-    return (x.scale, x.zero_point) == (y.scale, y.zero_point)
 
 
 def _rescaled(values: Array, x: Tensor, y: Tensor) -> Array:
@@ -146,13 +229,13 @@ def _concatenate_steps(node: BoundNode[Concatenate]) -> list[Step]:
         if not _is_quantized_alike(x, y):
             source = y.temporary(x.shape)
             steps.append(table_step(x, source, _rescaled(all_values(x), x, y)))
-        place = (slice(None),) * axis + (slice(start, start + x.shape[axis]),)
+        place = along(axis, slice(start, start + x.shape[axis]))
         steps.append(copy_step(source, y, np.asarray, itemgetter(place)))
         start += x.shape[axis]
     return steps
 
 
-@arithmetic(Concatenate, _BYTES, _concatenate_steps)
+@arithmetic(Concatenate, INTEGERS, _concatenate_steps)
 def concatenate(node: BoundNode[Concatenate], *arrays: Array) -> Array:
     y = node.output
     parts = [

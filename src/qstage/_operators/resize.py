@@ -10,8 +10,9 @@ from .._graph import limits
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, resize_step
-from .._runtimes.runtime import LITERT_REF, MICRO, Quirk
+from .._runtimes.runtime import Quirk
 from .bound import BoundNode
+from .moves import INTEGERS
 from .registry import arithmetic
 
 
@@ -49,6 +50,6 @@ def _nearest_steps(node: BoundNode[ResizeNearest]) -> list[Step]:
     return [resize_step(node.input, node.output, _nearest(node, 1), _nearest(node, 2))]
 
 
-@arithmetic(ResizeNearest, {MICRO: "int8", LITERT_REF: "int8 uint8"}, _nearest_steps)
+@arithmetic(ResizeNearest, INTEGERS, _nearest_steps)
 def nearest(node: BoundNode[ResizeNearest], x: Array) -> Array:
     return x[:, _nearest(node, 1)][:, :, _nearest(node, 2)]

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from ...._base import values
 from ...._base.errors import NotComputedError, ValidationError
-from ...._operators import folding, moves, resize
+from ...._graph import limits
+from ...._operators import blocks, folding, gather, moves, parts, resize, slices
 from ..operands import FileNode, Kind
 
 
@@ -13,11 +15,86 @@ def _transpose(node: FileNode) -> tuple[Any, ...]:
     return (tuple(map(node.x.axis, node.integers("permutation"))),)
 
 
-def _pad(node: FileNode) -> tuple[Any, ...]:
-    sizes = node.integers("paddings")
+def _int32s(node: FileNode, name: str) -> tuple[int, ...]:
+    if node.operands[name].type_name == "int64":
+        raise NotComputedError(f"its operand `{name}` is int64, which the runtimes refuse or misread; it must be int32")
+    return node.integers(name)
+
+
+def _axis(node: FileNode) -> int:
+    axes = node.integers("axis", 1)
+    if not axes:
+        raise ValidationError("its operand `axis` is empty; it must be one integer")
+    return axes[0]
+
+
+def _new_axis(node: FileNode, axis: int) -> int:
+    """Count an axis from the first, in an output that has one more than the input."""
+    rank = len(node.x.shape) + 1
+    return values.integer("its axis", axis, -rank, rank - 1) % rank
+
+
+def _count(name: str, stated: int, actual: int) -> int:
+    if stated != actual:
+        raise ValidationError(f"its options give it {stated} {name}; they must give the {actual} that it has")
+    return actual
+
+
+def _pairs(sizes: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
     if len(sizes) % 2:
         raise ValidationError(f"its paddings are {sizes}; they must be two sizes for each axis")
-    return (tuple(zip(sizes[::2], sizes[1::2], strict=True)),)
+    return tuple(zip(sizes[::2], sizes[1::2], strict=True))
+
+
+def _pad(node: FileNode) -> tuple[Any, ...]:
+    return (_pairs(node.integers("paddings")),)
+
+
+def _blocks(node: FileNode) -> tuple[Any, ...]:
+    return _int32s(node, "block"), _pairs(_int32s(node, "margins"))
+
+
+def _strided_slice(node: FileNode) -> tuple[Any, ...]:
+    options = node.options
+    bounds = [_int32s(node, name) for name in ("begin", "end", "strides")]
+    masks = options.BeginMask(), options.EndMask(), options.EllipsisMask(), options.NewAxisMask()
+    return *bounds, *masks, options.ShrinkAxisMask(), bool(options.Offset())
+
+
+def _slice(node: FileNode) -> tuple[Any, ...]:
+    begin, size = (node.operands[name].type_name for name in ("begin", "size"))
+    if begin != size:
+        raise NotComputedError(f"its begin is {begin} and its size is {size}; they must have the same type")
+    return node.integers("begin"), node.integers("size")
+
+
+def _split(node: FileNode) -> tuple[Any, ...]:
+    return _axis(node), _count("outputs", node.options.NumSplits(), len(node.outputs))
+
+
+def _split_by_sizes(node: FileNode) -> tuple[Any, ...]:
+    _count("outputs", node.options.NumSplits(), len(node.outputs))
+    return _axis(node), node.integers("sizes", limits.OPERANDS)
+
+
+def _unpack(node: FileNode) -> tuple[Any, ...]:
+    return node.options.Axis(), _count("outputs", node.options.Num(), len(node.outputs))
+
+
+def _pack(node: FileNode) -> tuple[Any, ...]:
+    _count("inputs", node.options.ValuesCount(), len(node.operands))
+    return (_new_axis(node, node.options.Axis()),)
+
+
+def _expand_dims(node: FileNode) -> tuple[Any, ...]:
+    return (_new_axis(node, _axis(node)),)
+
+
+def _gather(node: FileNode) -> tuple[Any, ...]:
+    batch_axes = node.options.BatchDims()
+    if batch_axes < 0:
+        batch_axes += len(node.operands["indices"].shape)
+    return node.x.axis(node.options.Axis()), batch_axes
 
 
 def _concatenate(node: FileNode) -> tuple[Any, ...]:
@@ -42,6 +119,17 @@ KINDS = {
     "SQUEEZE": Kind(moves.Reshape, "x @shape?", None, _output_shape),
     "TRANSPOSE": Kind(moves.Transpose, "x @permutation", None, _transpose),
     "PAD": Kind(moves.Pad, "x @paddings", None, _pad),
+    "PADV2": Kind(moves.PadWithValue, "x @paddings value?", None, _pad),
+    "EXPAND_DIMS": Kind(moves.ExpandDims, "x @axis", None, _expand_dims),
+    "STRIDED_SLICE": Kind(slices.StridedSlice, "x @begin @end @strides", "StridedSliceOptions", _strided_slice),
+    "SLICE": Kind(slices.Slice, "x @begin @size", None, _slice),
+    "SPLIT": Kind(parts.Split, "@axis x", "SplitOptions", _split),
+    "SPLIT_V": Kind(parts.SplitBySizes, "x @sizes @axis", "SplitVOptions", _split_by_sizes),
+    "UNPACK": Kind(parts.Unpack, "x", "UnpackOptions", _unpack),
+    "PACK": Kind(parts.Pack, "x*", "PackOptions", _pack),
+    "GATHER": Kind(gather.Gather, "x indices", "GatherOptions", _gather),
+    "SPACE_TO_BATCH_ND": Kind(blocks.SpaceToBatch, "x @block @margins", None, _blocks),
+    "BATCH_TO_SPACE_ND": Kind(blocks.BatchToSpace, "x @block @margins", None, _blocks),
     "CONCATENATION": Kind(moves.Concatenate, "x*", "ConcatenationOptions", _concatenate),
     "RESIZE_NEAREST_NEIGHBOR": Kind(resize.ResizeNearest, "x @size", "ResizeNearestNeighborOptions", _resize),
     "SHAPE": Kind(folding.ShapeOf),
