@@ -111,7 +111,7 @@ def outcome(seed):
     return "ran"
 
 
-@pytest.mark.filterwarnings("ignore:.*no runtime gives these bytes")
+@pytest.mark.filterwarnings("ignore:.*so it could not run this model")
 @pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 1000), marks=pytest.mark.host)], ids=str)
 def test_mutants_are_refused_or_run(seeds):
     counts = Counter(map(outcome, seeds))

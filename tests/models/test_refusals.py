@@ -180,7 +180,7 @@ def test_a_type_that_the_runtime_lacks_gives_one_warning_with_advice(rng):
     assert (warning.category, warning.filename) == (UserWarning, __file__)
     assert str(warning.message) == (
         "the model has uint8 layers, but tflite-micro produces only int8 and int16, "
-        "so no runtime gives these bytes; use litert-ref instead"
+        "so it could not run this model; use litert-ref instead"
     )
 
 

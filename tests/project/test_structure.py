@@ -24,7 +24,7 @@ def operator_table():
     rows = {}
     for kind in (kind for kind in KINDS if kind not in (*LAYERS, "SHAPE")):
         by_name = (supported(KINDS[kind].operation, TABLE[name]) for name in names)
-        cells = tuple(", ".join(x if x == y else f"{x} to {y}" for x, y in types) or "-" for types in by_name)
+        cells = tuple("; ".join(x if x == y else f"{x} to {y}" for x, y in types) or "-" for types in by_name)
         rows.setdefault(cells, []).append(f"`{kind}`")
     lines = [
         ["Operators", *(f"`{name}`" for name in names)],

@@ -52,7 +52,10 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "model", type=user_path, metavar="MODEL", help="a .tflite file, or a C file that holds one as an array"
     )
     parser.add_argument(
-        "--like", default=DEFAULT_FOR_TFLITE, metavar="NAME", help="the runtime to match (default: %(default)s)"
+        "--like",
+        default=DEFAULT_FOR_TFLITE,
+        metavar="NAME",
+        help="the runtime to match, such as tflite-micro (default: %(default)s, which is LiteRT's reference kernels)",
     )
     parser.add_argument(
         "--rounding", metavar="RULE", help="the rounding rule for the layers (default: the runtime's rule)"

@@ -30,9 +30,8 @@ _FRAMES_BETWEEN_REPORTS = 64
 def _check_destination(path: Path, outputs: int) -> None:
     endings = (".npz",) if outputs > 1 else (".npy", ".npz")
     if path.suffix.lower() not in endings:
-        raise ValidationError(
-            f"{path}: the model has {outputs} output(s), so the name must end in {' or '.join(endings)}"
-        )
+        cause = f"the model has {outputs} outputs, so " if outputs > 1 else ""
+        raise ValidationError(f"{path}: {cause}the output file's name must end in {' or '.join(endings)}")
     if not path.parent.is_dir() or path.is_dir():
         raise ValidationError(f"{path}: the output must be a file in a folder that exists")
 

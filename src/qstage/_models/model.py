@@ -30,7 +30,7 @@ def _warn_of_missing_types(model: CompiledModel) -> None:
     if missing := {each.output.type_name for each in model.operators if each.layer}.difference(supported):
         warnings.warn(
             f"the model has {' and '.join(sorted(missing))} layers, but {model.target.like} produces only "
-            f"{' and '.join(supported)}, so no runtime gives these bytes; use {DEFAULT_FOR_TFLITE} instead",
+            f"{' and '.join(supported)}, so it could not run this model; use {DEFAULT_FOR_TFLITE} instead",
             UserWarning,
             stacklevel=3,  # the caller of Model
         )

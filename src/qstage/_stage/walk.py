@@ -25,7 +25,7 @@ def _order(acc: Array, out: Array) -> list[int]:
     """Returns the axes in the memory order of `out`, innermost first.
 
     If `acc` has a different innermost axis, the innermost axes of both arrays come first. The driver then transposes
-    them in tiles.
+    them one rectangle at a time.
     """
     long_axes = [axis for axis in range(acc.ndim) if acc.shape[axis] != 1]
     of_out = sorted(long_axes, key=lambda axis: abs(out.strides[axis]))

@@ -147,7 +147,8 @@ def read_tensor(
         array = _read(path, tensor, fits, any_batch, any_shape, c_array)
         if not fits(array.size):
             must = f"{needed:,}, or a multiple of that for a batch" if any_batch else f"{needed:,}"
+            batch = f"{samples:,} samples of " if needed > tensor.size else ""
             raise ValidationError(
-                f"it has {array.size:,} values; for {tensor.dtype} {tensor.shape} it must have {must}"
+                f"it has {array.size:,} values; for {batch}{tensor.dtype} {tensor.shape} it must have {must}"
             )
     return array.reshape((-1, *tensor.shape[1:]) if batched else tensor.shape)
