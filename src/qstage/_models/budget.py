@@ -5,19 +5,26 @@ from math import prod
 from .._base.errors import blaming
 from .._graph import limits
 from .._graph.node import Graph, Node
+from .._graph.tensor import Shape, Tensor
 from .._operators.layers import Convolution, LayerOperation
+from .._operators.lstm import Lstm
+from .._operators.svdf import Svdf
 
 
-def _kernel_shape(node: Node) -> list[int] | None:
-    """Give a layer's (outputs, ..., inputs). Weights that lack data are refused before they are packed."""
-    if not isinstance(node.operation, LayerOperation):
-        return None
-    w, axes = node.inputs[1], node.operation.weight_axes
-    is_whole = len(w.shape) == len(axes) and w.data is not None and 0 < w.size <= 2 * w.data.size
-    return [w.shape[axis] for axis in axes] if is_whole else None
+def _has_its_data(w: Tensor) -> bool:
+    return w.data is not None and 0 < w.size <= 2 * w.data.size
 
 
-def _most_packed_bytes(node: Node, kernel_shape: list[int]) -> int:
+def _kernel_shapes(node: Node) -> list[Shape]:
+    """Give (outputs, ..., inputs) for all that a node packs. Weights that lack data are refused before that."""
+    if isinstance(node.operation, Svdf | Lstm):
+        return [w.shape for w in node.inputs[1:] if len(w.shape) == 2 and _has_its_data(w)]
+    if isinstance(node.operation, LayerOperation) and _has_its_data(node.inputs[1]):
+        return node.operation.packed_shapes(node.inputs[1])
+    return []
+
+
+def _most_packed_bytes(node: Node, kernel_shape: Shape) -> int:
     """On any back end, inputs are padded to 8 at most, and each group gets up to 16 more outputs."""
     (outputs, *taps, inputs), x = kernel_shape, node.inputs[0]
     groups = x.shape[-1] // inputs if x.shape and isinstance(node.operation, Convolution) else 1
@@ -33,7 +40,7 @@ def check_budget(graph: Graph, file_bytes: int) -> None:
         for tensor in node.inputs:
             if tensor.data is not None and tensor.data.ctypes.data % tensor.dtype.itemsize:  # it will be copied
                 copies += min(tensor.nbytes, tensor.data.size)
-        if kernel_shape := _kernel_shape(node):
+        for kernel_shape in _kernel_shapes(node):
             copies += _most_packed_bytes(node, kernel_shape)
             channels += kernel_shape[0]
         with blaming(f"operator {index} ({node.kind})"):

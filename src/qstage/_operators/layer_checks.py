@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._base.errors import NotComputedError, ValidationError
-from .._graph.tensor import Tensor
+from .._graph.tensor import Shape, Tensor
 from .._runtimes.runtime import Quirk
 from .bound import BoundNode
 
@@ -91,3 +91,20 @@ def check_for_runtime(node: BoundNode[Any], op_name: str, depth_multiplier: int 
             )
     if node.has(Quirk.ONLY_XNNPACK_LAYERS) and (reason := _why_xnnpack_declines(node, op_name)):
         raise NotComputedError(f"{reason}, so XNNPACK does not run it, and {like} gives only XNNPACK's bytes")
+
+
+def check_type(role: str, tensor: Tensor, *allowed: str) -> None:
+    if tensor.type_name not in allowed:
+        raise NotComputedError(f"the type of its {role} is {tensor.type_name}; it must be {' or '.join(allowed)}")
+
+
+def check_shape(role: str, tensor: Tensor, shape: Shape) -> None:
+    if tensor.shape != shape:
+        raise ValidationError(f"the shape of its {role} is {tensor.shape}; it must be {shape}")
+
+
+def check_symmetric(role: str, tensor: Tensor) -> None:
+    """Check that the tensor has one scale, and the zero point 0."""
+    tensor.check_quantized()
+    if tensor.zero_point:
+        raise NotComputedError(f"the zero point of its {role} is {tensor.zero_point}; it must be 0")

@@ -49,6 +49,10 @@ class LayerOperation(Activated):
         w.check_rank(len(self.weight_axes))
         return tuple(w.shape[axis] for axis in self.weight_axes)
 
+    def packed_shapes(self, w: Tensor) -> list[Shape]:
+        """Give the shape of each packed copy of the weights. There is none if they have the wrong rank."""
+        return [self.kernel_shape(w)] if len(w.shape) == len(self.weight_axes) else []
+
     def kernels(self, w: Tensor) -> Array:
         return w.values.transpose(self.weight_axes)
 
