@@ -10,8 +10,92 @@ from model_maker import Op, T, constant, integers, pick, random_tensor, random_v
 from .common import all_bytes, near_a_tie, random_activation, random_image, random_pair, random_shape
 
 
+def _sweep(dtype):
+    """Every value of a type of 8 or 16 bits."""
+    return np.arange(2**16, dtype=np.uint16).view(dtype) if dtype == "int16" else all_bytes(dtype)
+
+
+def _with_offsets(rng, tensors):
+    for tensor in tensors:
+        tensor.zero_point = pick(rng, [-32768, 32767, integers(rng, -9000, 9000)])
+
+
+def _broadcast_shape(rng, shape):
+    return tuple(pick(rng, [1, n, n]) for n in shape[pick(rng, [0, 0, len(shape) - 1, len(shape)]) :])
+
+
+def pair(rng, kind, dtype, _, variant=None):
+    """Every pair of bytes, many pairs of int16, one constant value, or shapes that broadcast, of up to 7 axes."""
+    shape = tuple(min(n, 3) if axis > 2 else n for axis, n in enumerate(random_shape(rng, 1, 7)))
+    layout = pick(rng, ["many", "one", "broadcast"])
+    shapes = {"many": [(256, 256 if dtype != "int16" else 16)] * 2, "one": [(256,), pick(rng, [(), (1,)])]}.get(layout)
+    shapes = shapes or [shape if kind == "PRELU" else _broadcast_shape(rng, shape), _broadcast_shape(rng, shape)]
+    a = random_tensor(rng, shapes[0], dtype)
+    b = random_tensor(rng, shapes[1], "int8" if (kind, dtype) == ("PRELU", "int16") else dtype)
+    y = random_tensor(rng, np.broadcast_shapes(*shapes), dtype)
+    if kind == "MUL":
+        y = near_a_tie(rng, y, a.scale * b.scale * pick(rng, [1, 2**10, 2**14]))
+    elif kind == "PRELU":
+        b.scale /= 8
+        y = near_a_tie(rng, y, a.scale * pick(rng, [1, b.scale * 32]))
+    else:
+        y = near_a_tie(rng, y, pick(rng, [a, b]).scale)
+    if variant == "offsets":
+        _with_offsets(rng, [a, b, y])
+    if layout == "one" or (layout == "broadcast" and rng.random() < 0.3):
+        b.data = random_values(rng, b)
+    options = {"FusedActivationFunction": random_activation(rng)} if kind in ("ADD", "SUB", "MUL") else {}
+    op = Op(kind, [a, b] if kind == "PRELU" else pick(rng, [[a, b], [b, a]]), y, options)
+    if dtype == "int16" or layout == "broadcast":
+        return op, None
+    return op, [all_bytes(dtype)] if layout == "one" else np.meshgrid(all_bytes(dtype), all_bytes(dtype))
+
+
+def powers_of_two(rng, kind):
+    """An int16 sum whose scales are powers of two or nearly so, with each state of pot_scale_int16."""
+    options = pick(
+        rng, [{}, {"PotScaleInt16": False}, {"PotScaleInt16": True}, {"FusedActivationFunction": make.RELU6}]
+    )
+    y = T((8, 256), "int16", 2.0 ** integers(rng, -14, -10))
+    finer = replace(y, scale=y.scale / 2 ** pick(rng, [0, 1, 1, 2, 5, 15]) * pick(rng, [1, 1, 1.0005, 1.001]))
+    if kind == "SUB":
+        finer.shape = pick(rng, [y.shape, (256,)])
+    return Op(kind, pick(rng, [[replace(y), finer], [finer, replace(y)]]), y, options), None
+
+
+def add_or_sub(rng, kind, dtype, _, variant=None):
+    if variant == "powers":
+        return powers_of_two(rng, kind)
+    return pair(rng, kind, dtype, _, variant) if kind == "SUB" or variant else combine(rng, kind, dtype, _)
+
+
+def rectifier(rng, kind, dtype, _, variant=None):
+    """Every value, with the output's scale near a tie on one side of zero."""
+    values = _sweep(dtype)
+    x, y = random_tensor(rng, values.shape, dtype), random_tensor(rng, values.shape, dtype)
+    alpha = pick(rng, [0.1, 0.2, 0.3, 0.01, 1.5, -0.4, 0.0]) if kind == "LEAKY_RELU" else 1
+    y = pick(rng, [y, replace(x), near_a_tie(rng, y, x.scale), near_a_tie(rng, y, x.scale * (abs(alpha) or 1))])
+    if kind == "LEAKY_RELU" and rng.random() < 0.1:
+        return Op(kind, [x], y), [values]
+    if kind == "HARD_SWISH":
+        x.scale = make.random_scale(rng, -10, 1)
+        y.scale = x.scale * 2 ** rng.uniform(-4, 3)
+    if variant == "offsets":
+        _with_offsets(rng, [x, y])
+    return Op(kind, [x], y, {"Alpha": alpha} if kind == "LEAKY_RELU" else {}), [values]
+
+
+def product(rng, kind, dtype, _, variant=None):
+    if variant != "scale0":
+        return combine(rng, kind, dtype, _)
+    x, factor, y = (random_tensor(rng, (2, 9), dtype) for _ in "aby")
+    return Op(kind, [x, replace(factor, scale=0.0, data=random_values(rng, factor))], y), None
+
+
 def combine(rng, kind, dtype, _):
     """Every pair of bytes, or shapes that broadcast."""
+    if dtype == "int16":
+        return pair(rng, kind, dtype, dtype)
     shape, inputs = random_shape(rng), None
     shapes = [tuple(pick(rng, [1, n, n]) for n in shape[pick(rng, [0, 0, len(shape) - 1]) :]) for _ in "ab"]
     if rng.random() < 0.6:
@@ -27,7 +111,7 @@ def combine(rng, kind, dtype, _):
     return Op(kind, [a, b], y, {"FusedActivationFunction": random_activation(rng)}), inputs
 
 
-def mean(rng, kind, dtype, _):
+def mean(rng, kind, dtype, _, variant=None):
     x, keep = random_image(rng, dtype), rng.random() < 0.5
     axes = pick(rng, [[1, 2], [1, 2], [2, 1], [1], [-1], [0, 2], [1, 3, 1], [0, 1, 2, 3]])
     if rng.random() < 0.25:  # a mean of one value shows the multiplier alone
@@ -40,6 +124,8 @@ def mean(rng, kind, dtype, _):
         y = replace(
             near_a_tie(rng, y, x.scale / pick(rng, [1, 1, 4])), zero_point=make.random_zero_point(rng, dtype, 20)
         )
+    if variant == "offsets":
+        _with_offsets(rng, [x, y])
     return Op(kind, [x, constant(axes)], y, {"KeepDims": keep}), None
 
 
@@ -51,7 +137,22 @@ def pool(rng, kind, dtype, _):
     return Op(kind, [x], y, make.window(size, stride, padding, random_activation(rng))), None
 
 
-def convert(rng, kind, source, target):
+def _convert_wide(rng, kind, source, target, variant):
+    """To or from an integer type of more than 8 bits."""
+    shape = (2048,) if source == "int32" else _sweep(source).shape
+    x, y = random_tensor(rng, shape, source), random_tensor(rng, shape, target)
+    if variant == "offsets" or {source, target} not in ({"int16"}, {"int16", "float32"}):
+        _with_offsets(rng, [each for each in (x, y) if each.dtype in ("int16", "int32") and rng.random() < 0.5])
+    if target != "float32":
+        y = pick(rng, [y, replace(y, scale=x.scale), near_a_tie(rng, y, x.scale * 2.0 ** integers(rng, -8, 8))])
+    if source == "int32":
+        return Op(kind, [x], y), [random_values(rng, x) >> integers(rng, 10, 28, shape).astype(np.int32)]
+    return Op(kind, [x], y), [_sweep(source)]
+
+
+def convert(rng, kind, source, target, variant=None):
+    if source != "float32" and {source, target} & {"int16", "int32"}:
+        return _convert_wide(rng, kind, source, target, variant)
     x, y = random_tensor(rng, (256,), source), random_tensor(rng, (256,), target)
     if source == "float32":  # each tie, and the values beside it
         ties = ((np.arange(-300, 300) + 0.5) * y.scale).astype(np.float32)
@@ -63,11 +164,20 @@ def convert(rng, kind, source, target):
 
 
 def _probabilities(x):
-    return T(x.shape, x.dtype, 1 / 256, np.iinfo(x.dtype).min)
+    return T(x.shape, x.dtype, 1 / 256 ** np.dtype(x.dtype).itemsize, np.iinfo(x.dtype).min)
+
+
+def _int16_function(rng, kind):
+    """Every value, at any scale, or at or near a power of two."""
+    power = 2.0 ** integers(rng, -13, -10) * pick(rng, [1, 1.0005, 0.9995, 1.001])
+    scale = pick(rng, [power, power, make.random_scale(rng, -16, -9), make.random_scale(rng, -38, 1)])
+    return Op(kind, [T((2**16,), "int16", scale)], T((2**16,), "int16", 2**-15)), [_sweep("int16")]
 
 
 def logistic(rng, kind, dtype, _):
     """At one input, the result is nearly half way between two steps."""
+    if dtype == "int16":
+        return _int16_function(rng, kind)
     share = (integers(rng, 130, 254) + 0.5) / 256
     x = replace(random_tensor(rng, (256,), dtype), scale=log(share / (1 - share)) / integers(rng, 3, 100))
     return Op(kind, [x], _probabilities(x)), [all_bytes(dtype)]
@@ -75,21 +185,50 @@ def logistic(rng, kind, dtype, _):
 
 def tanh(rng, kind, dtype, _):
     """At one input, the result is close to a tie, but not so close that the last bits of C's tanhf decide it."""
+    if dtype == "int16":
+        return _int16_function(rng, kind)
     result = (integers(rng, 2, 126) + 0.5) / 128 * pick(rng, [1 - 1e-6, 1 + 1e-6])
     x = replace(random_tensor(rng, (256,), dtype), scale=atanh(result) / integers(rng, 3, 100))
     return Op(kind, [x], T(x.shape, dtype, 1 / 128, 128 * (dtype == "uint8"))), [all_bytes(dtype)]
 
 
-def softmax(rng, kind, dtype, _):
+def _int16_softmax(rng, kind):
+    shape = pick(rng, [(2000, 2), (400, 10), (2, 3, 4, 12), (7,), (3, 1), (3, 1001)])
+    x = T(shape, "int16", make.random_scale(rng, -16, -10))
+    return Op(kind, [x], T(shape, "int16", 2**-15), {"Beta": pick(rng, [1.0, 1.0, 0.7, 2.5])}), None
+
+
+def softmax(rng, kind, dtype, target):
+    if dtype == "int16":
+        return _int16_softmax(rng, kind)
     shape = pick(rng, [(256, 2), (40, 10), (2, 3, 4, 12), (7,), (3, 1), (4, 500), (3, 1001)])
     x = replace(random_tensor(rng, shape, dtype), scale=make.random_scale(rng, -4 if shape[-1] > 500 else -8, 0))
     every_distance = np.stack([all_bytes(dtype), np.full(256, np.iinfo(dtype).max, dtype)], 1)
-    op = Op(kind, [x], _probabilities(x), {"Beta": pick(rng, [1.0, 1.0, 0.7, 2.5])})
+    op = Op(kind, [x], _probabilities(replace(x, dtype=target)), {"Beta": pick(rng, [1.0, 1.0, 0.7, 2.5])})
     return op, [every_distance] if shape == every_distance.shape else None
 
 
+def _rectifier_in_a_graph(rng, x, _tensors):
+    kind = pick(rng, ["RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH", "PRELU"])
+    y = replace(x, scale=x.scale * rng.uniform(0.6, 1.2))
+    if kind == "PRELU":
+        alpha = replace(random_tensor(rng, x.shape[3:], x.dtype), scale=1 / 256)
+        return Op(kind, [x, replace(alpha, data=random_values(rng, alpha))], y)
+    return Op(kind, [x], y, {"Alpha": 0.2} if kind == "LEAKY_RELU" else {})
+
+
+def _pair_in_a_graph(rng, x, tensors):
+    other = replace(x, shape=pick(rng, [(), x.shape[3:]]))
+    other.data = random_values(rng, other)
+    other = pick(rng, [other, *(each for each in tensors if each.shape == x.shape and each is not x)])
+    return Op(pick(rng, ["SUB", "SUB", "MAXIMUM", "MINIMUM"]), [x, other], replace(x, scale=x.scale + other.scale))
+
+
 MAKERS = {
-    **dict.fromkeys(["ADD", "MUL"], combine),
+    **dict.fromkeys(["ADD", "SUB"], add_or_sub),
+    **dict.fromkeys(["MAXIMUM", "MINIMUM", "PRELU"], pair),
+    **dict.fromkeys(["RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH"], rectifier),
+    "MUL": product,
     **dict.fromkeys(["AVERAGE_POOL_2D", "MAX_POOL_2D"], pool),
     **dict.fromkeys(["QUANTIZE", "DEQUANTIZE"], convert),
     "MEAN": mean,
@@ -97,10 +236,18 @@ MAKERS = {
     "TANH": tanh,
     "SOFTMAX": softmax,
 }
-NOT_RUN = {}
+NOT_RUN = {"litert-ref": "int16-(int16|float32)-offsets$"}
 COUNTS = {"MUL": 22, "ADD": 8, "MEAN": 8, "SOFTMAX": 8, "LOGISTIC": 6}  # MUL's tell float32 from float64
-GRAPH_MAKERS = []
+COUNTS |= {"SUB": 8, "PRELU": 8, "LEAKY_RELU": 5, "HARD_SWISH": 8}
+GRAPH_MAKERS = [_rectifier_in_a_graph, _pair_in_a_graph]
+_WITH_OFFSETS = "ADD", "SUB", "MEAN", "LEAKY_RELU", "RELU6", "QUANTIZE"
 
 
 def more_cases(like, cases):
-    return []
+    """Add int16 cases with zero points, with powers of two, and with a constant of scale 0."""
+    variants = [(f"{kind}-int16-int16", "offsets") for kind in _WITH_OFFSETS] + [
+        ("DEQUANTIZE-int16-float32", "offsets")
+    ]
+    variants += [(f"{kind}-int16-int16", "powers") for kind in ("ADD", "SUB")]
+    variants += [("MUL-int16-int16", "scale0")]
+    return [f"{case}-{variant}" for case, variant in variants if case in cases]

@@ -12,6 +12,7 @@ RESIZED_SIDE = 2**14
 PLANNED_BYTES = 2**30  # of all tensors that are alive at once, with the inputs and outputs
 COST = 2**34  # of one run, in the units of _base/threads.py: about 2^39 multiply-adds
 CHANNELS = 2**22  # of all layers together
+INT16_TABLES = 512  # different ones; each takes up to 256 KB, and some milliseconds to fill
 SPARE_WEIGHT_BYTES = 2**27  # packing pads weights, and copies shared ones: they may take this beyond 4 times the file
 
 

@@ -13,6 +13,7 @@ class Operation:
     """The base of each operator's attributes. The subclass says what a node does."""
 
     RESCALES: ClassVar[bool] = False  # its integer inputs and outputs must have a scale
+    TAKES_SCALE_0: ClassVar[bool] = False  # in a constant input. Converters give that to a tensor of zeros
     MIXES_TYPES: ClassVar[bool] = False  # its inputs may differ in type
     ONLY_MOVES: ClassVar[bool] = False  # it does no arithmetic, so its specification serves for any type
 

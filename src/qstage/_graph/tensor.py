@@ -90,13 +90,13 @@ class Tensor:
             raise NotComputedError(f"its tensor {self.index} is empty")
         limits.check(f"the size in bytes of {self._described()}", self.nbytes, limits.TENSOR_BYTES)
 
-    def check_quantized(self) -> None:
+    def check_quantized(self, allow_scale_0: bool = False) -> None:
         """Check that the tensor has one scale and one zero point, both in range."""
         if self.scales.size == 0:
             raise NotComputedError(f"its tensor {self.index} is {self.type_name} with no scale; it must be quantized")
         if self.scales.size > 1 or self.zero_points.size > 1:
             raise NotComputedError(f"its tensor {self.index} is quantized per channel; it must have one scale")
-        if not 0 < self.scale < np.inf:
+        if not (0 < self.scale < np.inf or (allow_scale_0 and self.scale == 0)):
             raise values.refusal(f"the scale of tensor {self.index}", self.scale, "finite and > 0")
         values.integer(f"the zero point of tensor {self.index}", self.zero_point, *self.range)
 

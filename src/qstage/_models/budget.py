@@ -8,7 +8,9 @@ from .._graph.node import Graph, Node
 from .._graph.tensor import Shape, Tensor
 from .._operators.layers import Convolution, LayerOperation
 from .._operators.lstm import Lstm
+from .._operators.registry import table_key
 from .._operators.svdf import Svdf
+from .._operators.unary import Unary
 
 
 def _has_its_data(w: Tensor) -> bool:
@@ -32,7 +34,13 @@ def _most_packed_bytes(node: Node, kernel_shape: Shape) -> int:
     return prod(taps) * (inputs + -inputs % 8) * (outputs + 16 * groups)
 
 
+def _count_int16_tables(graph: Graph) -> int:
+    nodes = [node for node in graph.nodes if isinstance(node.operation, Unary) and node.inputs[0].type_name == "int16"]
+    return len({table_key(node.operation, node.inputs[0], node.outputs[0]) for node in nodes})
+
+
 def check_budget(graph: Graph, file_bytes: int) -> None:
+    limits.check("the model: the number of its different int16 tables", _count_int16_tables(graph), limits.INT16_TABLES)
     most_copies, copies, channels = 4 * file_bytes + limits.SPARE_WEIGHT_BYTES, 0, 0
     state_bytes = sum(state.before.nbytes for state in graph.states)
     limits.check("the model: the size in bytes of its state", state_bytes, limits.TENSOR_BYTES)

@@ -27,6 +27,7 @@ _FEWEST_BITS = 16  # of the fraction of a weight
 @dataclass(frozen=True)
 class Add(Binary):
     ON_INTEGERS = np.add
+    may_shift: bool = False  # the file's pot_scale_int16. The int16 arithmetic is in sub.py
 
 
 def _common_scale(node: BoundNode[Add]) -> float:

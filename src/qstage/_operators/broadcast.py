@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._base.errors import ValidationError
 from .._graph.tensor import Shape, Tensor
-from .._program.steps import Step, combine_step, copy_step
+from .._program.elementwise_steps import pair_step
+from .._program.steps import Step, all_values, combine_step, copy_step, table_step
 from .._stage.base import Stage
-from .bound import Activated
+from .bound import Activated, BoundNode
+from .registry import arithmetic_of
 
 
 @dataclass(frozen=True)
@@ -39,3 +41,20 @@ def broadcast_steps(inputs: Sequence[Tensor], y: Tensor) -> tuple[list[Step], li
 def combine_steps(inputs: Sequence[Tensor], y: Tensor, form: int, stage: Stage, **integers: int) -> list[Step]:
     steps, full = broadcast_steps(inputs, y)
     return [*steps, combine_step(full, y, form, stage, **integers)]
+
+
+def zero_points_of(node: BoundNode[Binary]) -> dict[str, int]:
+    """Give the three zero points, by their names in qs_pair."""
+    (a, b), y = node.inputs, node.output
+    return {"a_zero_point": a.zero_point, "b_zero_point": b.zero_point, "zero_point": y.zero_point}
+
+
+def pair_steps(node: BoundNode[Binary], form: int, **fields: Any) -> list[Step]:
+    """Broadcast the inputs, and combine them value by value. For bytes and a constant of one value, use a table."""
+    varying = [tensor for tensor in node.inputs if not (tensor.is_constant and tensor.size == 1)]
+    if len(varying) == 1 and node.output.dtype.itemsize == 1:
+        [x] = varying
+        arrays = [all_values(x) if tensor is x else tensor.values.ravel() for tensor in node.inputs]
+        return [table_step(x, node.output, arithmetic_of(node).specification(node, *arrays))]
+    steps, full = broadcast_steps(node.inputs, node.output)
+    return [*steps, pair_step(full, node.output, form, node.clamp, **fields)]

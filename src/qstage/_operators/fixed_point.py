@@ -3,18 +3,22 @@
 All take and return int64 arrays. Qm.n is a signed number with m integer bits and n fraction bits.
 """
 
-from math import frexp
+from math import frexp, log2
+from typing import Any
 
 import numpy as np
 
 from .._base.errors import NotComputedError, ValidationError
 from .._base.values import INT32_MAX, Array
 from .._graph.tensor import Tensor
+from .._runtimes.runtime import Quirk
 from .._stage.multipliers import split_scales
 from .._stage.stages import FixedPointScale
 from ..reference import _away, _up
+from .bound import BoundNode
 
 ONE = INT32_MAX  # in Q0.31
+_MOST_INT16_TERMS = 2**16
 _EXP_OF_MINUS_AN_EIGHTH, _A_THIRD = 1895147668, 715827883
 # exp(-1/4), exp(-1/2), exp(-1), ... exp(-16)
 _EXP_OF_POWERS = 1672461947, 1302514674, 790015084, 290630308, 39332535, 720401, 242
@@ -23,6 +27,29 @@ _EXP_OF_POWERS = 1672461947, 1302514674, 790015084, 290630308, 39332535, 720401,
 def centered(x: Array, tensor: Tensor) -> Array:
     """Subtract the tensor's zero point."""
     return np.asarray(x.astype(np.int64) - tensor.zero_point)
+
+
+def check_int16_zero_points(node: BoundNode[Any], unless_allowed: bool = False) -> None:
+    """Check that each int16 tensor has zero point 0. With `unless_allowed`, a runtime may have others."""
+    if unless_allowed and node.has(Quirk.ALLOWS_INT16_ZERO_POINTS):
+        return
+    for tensor in *node.inputs, *node.outputs:
+        if tensor.type_name == "int16" and tensor.zero_point:
+            raise NotComputedError(f"its int16 tensor {tensor.index} has zero point {tensor.zero_point}; it must be 0")
+
+
+def check_int16_sum(x: Tensor, count: int) -> None:
+    """Check that a sum of `count` values of an int16 tensor fits the runtimes' int32."""
+    if x.type_name == "int16" and count > _MOST_INT16_TERMS:
+        raise NotComputedError(
+            f"it adds up {count:,} int16 values; it must be at most {_MOST_INT16_TERMS:,}, or the runtime can overflow"
+        )
+
+
+def exponent_of(scale: float) -> int | None:
+    """Give n if the scale is 2^n, within TFLite's tolerance, and else None."""
+    exponent = round(log2(scale))
+    return exponent if abs(log2(scale) - exponent) < 0.001 else None
 
 
 def up(v: Array, bits: Array | int) -> Array:

@@ -16,7 +16,7 @@ from .._runtimes.runtime import LITERT_REF, MICRO
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
-from .fixed_point import centered, multiplier_of
+from .fixed_point import centered, check_int16_sum, check_int16_zero_points, multiplier_of
 from .registry import arithmetic
 
 _VECTOR = 8  # the fewest channels that the pool step adds side by side
@@ -42,6 +42,8 @@ class Mean(Operation):
 def _stage(node: BoundNode[Mean]) -> FixedPointScale:
     """Join the division with the multiplier m: m * 2^n // cells, with n as large as m and the shift allow."""
     x, y, cells = node.input, node.output, node.op.cells(node.input)
+    check_int16_zero_points(node, unless_allowed=True)
+    check_int16_sum(x, cells)
     multiplier, shift = multiplier_of(x.scale / y.scale)
     extra = min(cells.bit_length() - 1, 31 - shift)
     return FixedPointScale(
@@ -66,7 +68,7 @@ def _pool_steps(node: BoundNode[Mean]) -> list[Step]:
     return [*steps, pool_step(source, y, lib.QS_STAGED_SUM, window, inner, bias=bias, stage=_stage(node))]
 
 
-@arithmetic(Mean, {MICRO: "int8", LITERT_REF: "int8 uint8"}, _pool_steps)
+@arithmetic(Mean, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}, _pool_steps)
 def requantized_sum(node: BoundNode[Mean], x: Array) -> Array:
     """Add up the values minus their zero point, and requantize the sum."""
-    return requantize(centered(x, node.input).sum(node.op.axes), _stage(node))
+    return requantize(centered(x, node.input).sum(node.op.axes).astype(np.int32), _stage(node))

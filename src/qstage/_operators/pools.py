@@ -13,9 +13,11 @@ from .._graph import limits
 from .._graph.tensor import Shape, Tensor
 from .._layers.geometry import Extent, Pair, Window
 from .._native import lib
+from .._program.elementwise_steps import pool16_step
 from .._program.steps import Step, pool_step
 from .._runtimes.runtime import LITERT_REF, MICRO
 from .bound import Activated, BoundNode
+from .fixed_point import check_int16_sum
 from .registry import arithmetic
 
 
@@ -31,11 +33,14 @@ class Pool(Activated):
         height, width = (values.integer("its filter's size", side, 1) for side in self.size)
         return window.extent(0, x.shape[1], height), window.extent(1, x.shape[2], width)
 
+    def cells(self, x: Tensor) -> int:
+        """Count the values in the largest window."""
+        return prod(min(extent.kernel, extent.input) for extent in self.extents(x))
+
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         [x] = inputs
         rows, columns = self.extents(x)
-        cells = prod(min(extent.kernel, extent.input) for extent in (rows, columns))
-        limits.check("the number of values in its window", cells, limits.WINDOW_CELLS)
+        limits.check("the number of values in its window", self.cells(x), limits.WINDOW_CELLS)
         return [(x.shape[0], rows.output, columns.output, x.shape[3])]
 
 
@@ -63,15 +68,20 @@ def _pooled(node: BoundNode[Pool], x: Array, reduce: Callable[[Array], Array]) -
 
 def _pool_steps(reduction: int, node: BoundNode[Pool]) -> list[Step]:
     x, (low, high) = node.input, node.clamp
+    if x.type_name == "int16":
+        averages = isinstance(node.op, AveragePool)
+        if averages:
+            check_int16_sum(x, node.op.cells(x))
+        return [pool16_step(x, node.output, averages, node.op.extents(x), node.clamp)]
     return [pool_step(x, node.output, reduction, node.op.extents(x), x.shape[3], low=low, high=high)]
 
 
-@arithmetic(MaxPool, {MICRO: "int8", LITERT_REF: "int8 uint8"}, partial(_pool_steps, lib.QS_LARGEST))
+@arithmetic(MaxPool, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}, partial(_pool_steps, lib.QS_LARGEST))
 def largest(node: BoundNode[MaxPool], x: Array) -> Array:
     return _pooled(node, x, lambda window: window.max((1, 2)))
 
 
-@arithmetic(AveragePool, {MICRO: "int8", LITERT_REF: "int8 uint8"}, partial(_pool_steps, lib.QS_AVERAGE))
+@arithmetic(AveragePool, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}, partial(_pool_steps, lib.QS_AVERAGE))
 def rounded_average(node: BoundNode[AveragePool], x: Array) -> Array:
     """Divide the sum of the stored values by their number, with ties away from zero."""
 

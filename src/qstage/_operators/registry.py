@@ -1,14 +1,16 @@
 """Which function computes an operation, for each family of kernels and each type."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from .._base.errors import NotComputedError, ValidationError
+from .._base.values import Array
 from .._graph.node import Operation, Unsupported
 from .._graph.tensor import Tensor
 from .._program.steps import NoSuchStepError, NumpyStep, Step, all_values, table_step
@@ -31,6 +33,7 @@ class Arithmetic:
 
 
 _REGISTRY: dict[type[Operation], list[Arithmetic]] = defaultdict(list)
+_TABLES: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()  # those that some step still uses
 
 
 def _parse(listed: str) -> list[Types]:
@@ -104,7 +107,7 @@ def check_tensors(node: BoundNode[Any]) -> None:
         if not (tensor.is_constant and tensor.size and node.op.MIXES_TYPES):  # the file's size limits weights
             tensor.check_size()
         if node.op.RESCALES and tensor.dtype.kind != "f":
-            tensor.check_quantized()
+            tensor.check_quantized(allow_scale_0=node.op.TAKES_SCALE_0 and tensor.is_constant)
     shapes = node.op.output_shapes(*node.inputs)
     if len(shapes) != len(node.outputs):
         raise ValidationError(f"it has {len(node.outputs)} outputs; it must have {len(shapes)}")
@@ -135,7 +138,16 @@ def steps_of(node: BoundNode[Any]) -> list[Step]:
     return steps
 
 
+def table_key(op: Operation, x: Tensor, y: Tensor) -> Hashable:
+    """Give all that a table depends on, apart from the runtime. Operators with equal keys share one table."""
+    return op, *((tensor.type_name, tensor.scale, tensor.zero_point) for tensor in (x, y))
+
+
 def as_table(node: BoundNode[Any]) -> list[Step]:
     """Run an elementwise specification once, on every value of its input's type, and look the results up."""
-    entries = arithmetic_of(node).specification(node, all_values(node.input))
+    key = node.target, table_key(node.op, node.input, node.output)
+    entries = _TABLES.get(key)
+    if entries is None:
+        entries = arithmetic_of(node).specification(node, all_values(node.input)).astype(node.output.dtype)
+        _TABLES[key] = entries
     return [table_step(node.input, node.output, entries)]

@@ -1,16 +1,33 @@
 """SOFTMAX, along the last axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from .._base import values
 from .._base.values import Array
 from .._graph.node import Operation
+from .._program.elementwise_steps import softmax16_step
 from .._program.steps import Step, softmax_step
 from .._runtimes.runtime import LITERT_REF, MICRO
 from .bound import BoundNode
-from .fixed_point import away, exp_of_negative, reciprocal_of_one_plus, rescale, saturated, times, to_fixed_point
+from .fixed_point import (
+    away,
+    check_int16_sum,
+    check_int16_zero_points,
+    exp_of_negative,
+    multiplier_of,
+    reciprocal_of_one_plus,
+    rescale,
+    round_away,
+    saturated,
+    times,
+    to_fixed_point,
+    up,
+)
 from .registry import arithmetic
 from .unary import check_output_quantization
 
@@ -23,26 +40,94 @@ class Softmax(Operation):
     beta: float
 
 
+def _beta(node: BoundNode[Softmax]) -> float:
+    return float(values.scales("its beta", node.op.beta, positive=True))
+
+
+# ---- From bytes ----
+
+
 def _exponentials(node: BoundNode[Softmax]) -> Array:
     """Give exp(-beta * scale * distance) in Q0.31, for each distance below a row's largest value."""
-    check_output_quantization(node.output, 256, node.output.range[0])
-    beta = float(values.scales("its beta", node.op.beta, positive=True))
-    multiplier, shift, radius = to_fixed_point(beta * node.input.scale, 5)
+    check_output_quantization(node.output, 256**node.output.dtype.itemsize, node.output.range[0])
+    multiplier, shift, radius = to_fixed_point(_beta(node) * node.input.scale, 5)
     distances = np.arange(256, dtype=np.int64)
     scaled = rescale(-np.minimum(distances, radius), multiplier, shift)
     return np.where(distances <= radius, exp_of_negative(scaled, 5), 0)
 
 
 def _softmax_steps(node: BoundNode[Softmax]) -> list[Step]:
-    return [softmax_step(node.input, node.output, _exponentials(node))]
+    make_step = softmax16_step if node.output.type_name == "int16" else softmax_step
+    return [make_step(node.input, node.output, _exponentials(node))]
 
 
-@arithmetic(Softmax, {MICRO: "int8", LITERT_REF: "int8 uint8"}, _softmax_steps)
+@arithmetic(Softmax, {MICRO: "int8 int8>int16", LITERT_REF: "int8 uint8 int8>int16"}, _softmax_steps)
 def fixed_point_softmax(node: BoundNode[Softmax], x: Array) -> Array:
-    """Write the sum of the exponentials as (1 + f) * 2^n. Each output is then away(exp / (1 + f), n + 23)."""
+    """Write the sum of the exponentials as (1 + f) * 2^n. An output of b bits is away(exp / (1 + f), n + 31 - b)."""
     rows = np.atleast_1d(x).astype(np.int64)
     exponentials = _exponentials(node)[rows.max(-1, keepdims=True) - rows]
     total = saturated(away(exponentials, _SUM_BITS).sum(-1, keepdims=True))
     headroom = 32 - np.frexp(total)[1].astype(np.int64)
     shares = times(exponentials, reciprocal_of_one_plus((total << headroom) - 2**31))
-    return np.asarray(np.minimum(away(shares, _SUM_BITS - headroom + 23), 255) + node.output.zero_point)
+    bits = 8 * node.output.dtype.itemsize
+    steps = away(shares, _SUM_BITS - headroom + 31 - bits)
+    return np.asarray(np.minimum(steps, 2**bits - 1) + node.output.zero_point)
+
+
+# ---- From int16 ----
+
+
+def _sampled(function: Callable[[Array], Array], width: int, zero_point: int, real: Any) -> Array:
+    """Sample a function in Q0.15 at 513 points, which span all int16 inputs of the scale width / 65535.
+
+    Each entry but the last is corrected by half of what interpolation loses after it. It computes in the type `real`.
+    """
+    scale, output_scale = real(width / 65535), real(2 / 65535)
+    first, last = (scale * real(end - zero_point) for end in (-32768, 32767))
+    to_steps = real(65536) / (output_scale * real(32767) + output_scale * real(32768))
+    step = (last - first) / real(512)
+    points = first + np.arange(513, dtype=real) * step
+    here, after = round_away(function(points[:-1]) * to_steps), function(points[1:]) * to_steps
+    interpolated = round_away((after + here.astype(real)) / real(2))
+    middle = round_away(function(points[:-1] + step / real(2)) * to_steps)
+    end = round_away(function(np.array([last])) * to_steps)
+    return saturated(np.append(here - round_away((interpolated - middle) / 2), end).astype(np.int64), 16)
+
+
+@cache
+def _int16_tables(real: Any) -> tuple[Array, Array]:
+    """Give the tables of exp(x) on [-10, 0], and of 1 / (1 + x) on [0, 1]."""
+    exponentials = _sampled(lambda x: np.exp(x.astype(np.float64)).astype(real), 10, 32767, real)
+    return exponentials, _sampled(lambda x: real(1) / (real(1) + x), 1, -32768, real)
+
+
+def _interpolated(table: Array, x: Array) -> Array:
+    place = saturated(x, 16) + 32768
+    index, fraction = place >> 7, place & 127
+    return np.asarray(table[index] + up((table[index + 1] - table[index]) * fraction, 7))
+
+
+def _interpolated_softmax(node: BoundNode[Softmax], x: Array, scale_times_beta: float, table_type: Any) -> Array:
+    """Write the sum of the exponentials as (1 + f) * 2^n. Look up both them and 1 / (1 + f), and multiply."""
+    check_output_quantization(node.output, 32768, 0)
+    check_int16_zero_points(node)
+    rows = np.atleast_1d(x).astype(np.int64)
+    check_int16_sum(node.input, rows.shape[-1])
+    exp_table, reciprocal_table = _int16_tables(table_type)
+    factor = multiplier_of(scale_times_beta / (10 / 65535))
+    exponentials = _interpolated(exp_table, rescale(rows - rows.max(-1, keepdims=True), *factor) + 32767)
+    total = exponentials.sum(-1, keepdims=True)
+    bits = np.frexp(total)[1].astype(np.int64)
+    one_plus_f = up(total << (31 - bits), 14)  # in Q1.16
+    reciprocal = _interpolated(reciprocal_table, one_plus_f - 2**16 - 2**15)
+    return np.asarray(np.minimum(up(exponentials * reciprocal, bits - 1), 32767))
+
+
+@arithmetic(Softmax, {MICRO: "int16"})
+def with_float32_tables(node: BoundNode[Softmax], x: Array) -> Array:
+    return _interpolated_softmax(node, x, node.input.scale * _beta(node), np.float32)
+
+
+@arithmetic(Softmax, {LITERT_REF: "int16"})
+def with_float64_tables(node: BoundNode[Softmax], x: Array) -> Array:
+    return _interpolated_softmax(node, x, float(np.float32(node.input.scale) * np.float32(_beta(node))), np.float64)

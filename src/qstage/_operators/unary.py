@@ -9,12 +9,15 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Tensor
 from .._runtimes.runtime import LITERT_REF, MICRO
+from . import int16_functions
 from .bound import BoundNode
 from .fixed_point import (
     ONE,
     away,
     centered,
+    check_int16_zero_points,
     exp_of_negative,
+    exponent_of,
     reciprocal_of_one_plus,
     rescale,
     round_away,
@@ -55,6 +58,26 @@ def _rounded_from_float64(function: np.ufunc, real: Array) -> Array:
     return np.asarray(function(real.astype(np.float64)).astype(np.float32))
 
 
+def _int16_argument(node: BoundNode[Unary], x: Array, exact_exponents: tuple[int, ...]) -> Array:
+    """Rescale x to the steps that int16_functions takes, by a multiplier that is truncated to 15 bits.
+
+    A scale that is nearly 2^n counts as exactly that, if n is among `exact_exponents`.
+    """
+    check_int16_zero_points(node)
+    check_output_quantization(node.output, 32768, 0)
+    scale = node.input.scale
+    if not 2**-40 <= scale <= 5:  # beyond these, the multiplier is 0 or the product overflows int32
+        raise NotComputedError(f"its input's scale is {scale:.9g}; it must be from 2^-40 to 5")
+    exponent = exponent_of(scale)
+    if exponent is not None and exponent in exact_exponents:
+        scale = 2.0**exponent
+    multiplier, shift = scale * int16_functions.INPUT_STEPS, 0
+    while multiplier <= 32767 / 2 and shift <= 30:
+        multiplier *= 2
+        shift += 1
+    return up(x.astype(np.int64) * int(multiplier), shift)
+
+
 # ---- LOGISTIC ----
 
 
@@ -82,6 +105,11 @@ def logistic_in_float(node: BoundNode[Logistic], x: Array) -> Array:
     return _quantized(node, one / (one + _rounded_from_float64(np.exp, -_real(node, x))))
 
 
+@arithmetic(Logistic, {MICRO: "int16", LITERT_REF: "int16"}, as_table)
+def interpolated_logistic(node: BoundNode[Logistic], x: Array) -> Array:
+    return int16_functions.logistic(_int16_argument(node, x, (-12,)))
+
+
 # ---- TANH ----
 
 
@@ -105,3 +133,8 @@ def tanh_in_fixed_point(node: BoundNode[Tanh], x: Array) -> Array:
 @arithmetic(Tanh, {LITERT_REF: "int8 uint8"}, as_table)
 def tanh_in_float(node: BoundNode[Tanh], x: Array) -> Array:
     return _quantized(node, _rounded_from_float64(np.tanh, _real(node, x)))
+
+
+@arithmetic(Tanh, {MICRO: "int16", LITERT_REF: "int16"}, as_table)
+def interpolated_tanh(node: BoundNode[Tanh], x: Array) -> Array:
+    return int16_functions.tanh(_int16_argument(node, x, (-12, -11)))

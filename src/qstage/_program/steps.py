@@ -116,7 +116,11 @@ def table_step(x: Tensor, y: Tensor, entries: Array) -> CStep:
     _require("table", [x], 1, _BYTES_AND_WORDS)
     _require("table", [y], 1, [*_BYTES_AND_WORDS, "int32", "float32"])
     assert entries.shape == (256**x.dtype.itemsize,)
-    fields = {"entries": entries.astype(y.dtype), "index_size": x.dtype.itemsize, "entry_size": y.dtype.itemsize}
+    fields = {
+        "entries": entries.astype(y.dtype, copy=False),
+        "index_size": x.dtype.itemsize,
+        "entry_size": y.dtype.itemsize,
+    }
     return _c_step("table", fields, [x], y, y.size, 2 * y.size)
 
 

@@ -26,6 +26,7 @@ class Quirk(Enum):
     """Something that only some runtimes or versions do, within one family of kernels."""
 
     MUL_SCALE_IN_FLOAT32 = auto()
+    ALLOWS_INT16_ZERO_POINTS = auto()  # in some operators between layers
     TRUSTS_DEPTH_MULTIPLIER = auto()  # the others work it out from the shapes
     MISREADS_INT32_DEPTHWISE_BIAS = auto()  # in a 16x8 layer
     MISREADS_INT4_DEPTHWISE_WEIGHTS = auto()  # in a 16x8 layer

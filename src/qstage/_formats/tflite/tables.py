@@ -31,6 +31,11 @@ def reading(part: str) -> Iterator[None]:
             raise ValidationError("the file is truncated or damaged") from error
 
 
+def is_missing(options: Any) -> bool:
+    """Tell whether a table of options only stands in for one that the file lacks."""
+    return options._tab.Bytes is _EMPTY_TABLE[0]
+
+
 def schema() -> Any:
     try:
         import tflite

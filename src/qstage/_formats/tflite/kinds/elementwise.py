@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ...._operators import add, convert, mean, mul, pools, softmax, unary
+from ...._operators import add, convert, extremes, mean, mul, pools, rectifiers, softmax, sub, unary
 from ..operands import FileNode, Kind
+from ..tables import is_missing
 
 
 def _pool(node: FileNode) -> tuple[Any, ...]:
@@ -18,8 +19,20 @@ def _activation(node: FileNode) -> tuple[Any, ...]:
     return (node.activation,)
 
 
+def _no_activation(_node: FileNode) -> tuple[Any, ...]:
+    return (None,)
+
+
+def _sum(node: FileNode) -> tuple[Any, ...]:
+    # The schema's default is true, but LiteRT takes false when there are no options at all.
+    return node.activation, bool(node.options.PotScaleInt16()) and not is_missing(node.options)
+
+
 KINDS = {
-    "ADD": Kind(add.Add, "x y", "AddOptions", _activation),
+    "ADD": Kind(add.Add, "x y", "AddOptions", _sum),
+    "SUB": Kind(sub.Sub, "x y", "SubOptions", _sum),
+    "MAXIMUM": Kind(extremes.Maximum, "x y", None, _no_activation),
+    "MINIMUM": Kind(extremes.Minimum, "x y", None, _no_activation),
     "MUL": Kind(mul.Mul, "x y", "MulOptions", _activation),
     "MEAN": Kind(mean.Mean, "x @axes", "ReducerOptions", _mean),
     "AVERAGE_POOL_2D": Kind(pools.AveragePool, "x", "Pool2DOptions", _pool),
@@ -27,6 +40,11 @@ KINDS = {
     "SOFTMAX": Kind(softmax.Softmax, "x", "SoftmaxOptions", lambda node: (node.options.Beta(),)),
     "LOGISTIC": Kind(unary.Logistic),
     "TANH": Kind(unary.Tanh),
+    "RELU": Kind(rectifiers.Relu),
+    "RELU6": Kind(rectifiers.Relu6),
+    "LEAKY_RELU": Kind(rectifiers.LeakyRelu, "x", "LeakyReluOptions", lambda node: (node.options.Alpha(),)),
+    "PRELU": Kind(rectifiers.Prelu, "x alpha", None, _no_activation),
+    "HARD_SWISH": Kind(rectifiers.HardSwish),
     "QUANTIZE": Kind(convert.Quantize),
     "DEQUANTIZE": Kind(convert.Dequantize),
 }
