@@ -9,6 +9,8 @@ from tflite import TensorType
 
 from .common import moved, near_a_tie, random_image, random_pair, random_shape
 
+_DEEP = 2, 3, 2, 4, 2, 3, 2  # more axes than TFLite Micro can slice
+
 
 def reshape(rng, kind, dtype, _):
     x = random_tensor(rng, (*random_shape(rng, 1, 3), 1), dtype)
@@ -54,6 +56,26 @@ def pad_with_value(rng, kind, dtype, _):
     if rng.random() < 0.85:
         op.inputs.append(value)
     return op, None
+
+
+def bilinear(rng, kind, dtype, _):
+    x, size = random_image(rng, dtype), random_pair(rng, 1, 30)
+    mode = pick(rng, ["AlignCorners", "HalfPixelCenters", None])
+    if rng.random() < 0.4:  # a simple ratio gives many ties
+        gap = 1 if mode == "AlignCorners" else 0
+        size = tuple((each - gap) * pick(rng, [1, 2, 3, 4]) + gap for each in x.shape[1:3])
+    options = {name: name == mode for name in ("AlignCorners", "HalfPixelCenters")}
+    return Op(kind, [x, constant(size)], moved(rng, x, (x.shape[0], *size, x.shape[3])), options), None
+
+
+def arg_max(rng, kind, dtype, index_type):
+    shape = random_shape(rng)
+    axis = integers(rng, 0, len(shape) - 1)
+    x = random_tensor(rng, resized(shape, axis, pick(rng, [1, 2, 15, 16, 17, 21, 32, 33, 300])), dtype)
+    named = constant([either_way(rng, axis, len(shape))])
+    options = {"OutputType": getattr(TensorType, index_type.upper())}
+    values = random_values(rng, x) // pick(rng, [1, 1, 32])  # few different values give many ties
+    return Op(kind, [x, named], T(resized(shape, axis), index_type), options), [values]
 
 
 def either_way(rng, axis, rank):
@@ -109,6 +131,8 @@ def sliced(x, index, offset=False):
 
 def strided_slice(rng, _kind, dtype, _, form="plain"):
     x = random_tensor(rng, random_shape(rng, 2 if form == "short" else 1, 5 if form == "short" else 4), dtype)
+    if form == "deep":
+        x = replace(x, shape=_DEEP)
     index = [integers(rng, -size, size - 1) if rng.random() < 0.2 else _random_slice(rng, size) for size in x.shape]
     if form == "offset":
         ranges = [range(size)[_random_slice(rng, size)] for size in x.shape]
@@ -126,8 +150,8 @@ def strided_slice(rng, _kind, dtype, _, form="plain"):
     return replace(op, output=moved(rng, x, op.output.shape)), None
 
 
-def slice_by_size(rng, kind, dtype, _):
-    x = random_tensor(rng, random_shape(rng, 1, 5), dtype)
+def slice_by_size(rng, kind, dtype, _, deep=False):
+    x = random_tensor(rng, _DEEP if deep else random_shape(rng, 1, 5), dtype)
     begin = [integers(rng, 0, size // 2) for size in x.shape]
     rests = np.subtract(x.shape, begin).tolist()
     shape = [integers(rng, 1, rest) for rest in rests]
@@ -199,7 +223,22 @@ def shape_of(rng, kind, _, dtype):
     return Op(kind, [x], T((len(x.shape),), dtype), {"OutType": getattr(TensorType, dtype.upper())}), None
 
 
+def folded_chain_ops(x):
+    """Flatten each row of an image, by a RESHAPE whose operand is computed from the image's shape."""
+    shape = Op("SHAPE", [x], T((4,), "int32"), {"OutType": TensorType.INT32})
+    batch, height = sliced(shape.output, [0]), sliced(shape.output, [-3])
+    sizes = Op("PACK", [batch.output, height.output, constant(-1)], T((3,), "int32"), {"ValuesCount": 3})
+    rows = Op("RESHAPE", [x, sizes.output], replace(x, shape=(*x.shape[:2], prod(x.shape[2:]))))
+    return [shape, batch, height, sizes, rows]
+
+
 # ---- For the random graphs ----
+
+
+def _bilinear_in_graph(rng, x, _tensors):
+    size = random_pair(rng, 3, 14)
+    y = replace(x, shape=(x.shape[0], *size, x.shape[3]))
+    return Op("RESIZE_BILINEAR", [x, constant(size)], y, {"HalfPixelCenters": rng.random() < 0.5})
 
 
 def _slice_in_graph(rng, x, _tensors):
@@ -264,14 +303,17 @@ MAKERS = {
     **dict.fromkeys(["SPLIT", "SPLIT_V"], split),
     **dict.fromkeys(["PACK", "UNPACK"], pack),
     "GATHER": gather,
+    "RESIZE_BILINEAR": bilinear,
+    "ARG_MAX": arg_max,
     **dict.fromkeys(["SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"], blocks),
 }
 NOT_RUN = {"tflite-micro@2026.09": "centered"}
-COUNTS = {"STRIDED_SLICE": 8, "GATHER": 8}
+COUNTS = {"STRIDED_SLICE": 8, "GATHER": 8, "RESIZE_BILINEAR": 6, "ARG_MAX": 6}
 GRAPH_MAKERS = [_slice_in_graph, _slice_by_size_in_graph, _split_in_graph, _repack_in_graph, _gather_in_graph]
-GRAPH_MAKERS += [_pad_in_graph, _blocks_in_graph]
+GRAPH_MAKERS += [_pad_in_graph, _blocks_in_graph, _bilinear_in_graph]
 _ONLY_MICRO = ["PACK-int8-int8-rescaled", "UNPACK-int8-int8-rescaled"]
-_ONLY_LITERT = [f"STRIDED_SLICE-int8-int8-{form}" for form in ("short", "masks", "offset")]
+_ONLY_LITERT = [f"STRIDED_SLICE-int8-int8-{form}" for form in ("short", "masks", "offset", "deep")]
+_ONLY_LITERT += ["SLICE-int8-int8-deep"]
 _ONLY_LITERT += [f"GATHER-int8-int8-{index_type}" for index_type in ("int16", "int64")]
 _ONLY_LITERT += [f"SPACE_TO_BATCH_ND-{dtype}-{dtype}-padded" for dtype in ("int8", "uint8", "int16")]
 

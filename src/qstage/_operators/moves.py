@@ -41,7 +41,8 @@ def check_same_quantization(node: BoundNode[Any]) -> None:
             )
 
 
-def check_most_axes(node: BoundNode[Any], count: int, most: int) -> None:
+def check_most_axes(node: BoundNode[Any], most: int) -> None:
+    count = len(node.input.shape)
     if count > most:
         raise NotComputedError(f"it works on {count} axes; {node.target.like} takes at most {most}")
 
@@ -159,7 +160,8 @@ class PadWithValue(Pad):
         return super().output_shapes(inputs[0])
 
 
-def _check_pad_value(node: BoundNode[PadWithValue]) -> None:
+def _check_pad_operands(node: BoundNode[PadWithValue]) -> None:
+    check_most_axes(node, 5)
     value, y = node.inputs[1], node.output
     if not _is_quantized_alike(value, y):
         raise NotComputedError(
@@ -171,7 +173,7 @@ def _check_pad_value(node: BoundNode[PadWithValue]) -> None:
 def _pad_with_value_steps(node: BoundNode[PadWithValue]) -> list[Step]:
     if len(node.inputs) == 1:
         return _pad_steps(node)
-    _check_pad_value(node)
+    _check_pad_operands(node)
     (x, value), y = node.inputs, node.output
     if value.is_constant:
         fill = fill_step(y, value.values.item())
@@ -184,7 +186,7 @@ def _pad_with_value_steps(node: BoundNode[PadWithValue]) -> list[Step]:
 def pad_with_value(node: BoundNode[PadWithValue], x: Array, value: Array | None = None) -> Array:
     if value is None:
         return pad(node, x)
-    _check_pad_value(node)
+    _check_pad_operands(node)
     y = np.full(node.output.shape, value.item(), x.dtype)
     y[_inside(node)] = x
     return y

@@ -118,7 +118,6 @@ def _check_offsets(op: StridedSlice, choices: list[Choice]) -> None:
 @arithmetic(StridedSlice, {LITERT_REF: INTEGERS[LITERT_REF]}, as_copy)
 def strided_slice(node: BoundNode[StridedSlice], x: Array) -> Array:
     choices = node.op.choices(node.input)
-    check_most_axes(node, len(choices), 5)
     if node.op.offset:
         _check_offsets(node.op, choices)
     return _chosen(x, choices)
@@ -128,7 +127,7 @@ def strided_slice(node: BoundNode[StridedSlice], x: Array) -> Array:
 def plain_strided_slice(node: BoundNode[StridedSlice], x: Array) -> Array:
     """Slice as TFLite Micro does, which reads one entry for each axis and ignores three of the options."""
     op, like = node.op, node.target.like
-    check_most_axes(node, x.ndim, 4)
+    check_most_axes(node, 4)
     if len(op.begin) != x.ndim:
         raise NotComputedError(f"its begin has {len(op.begin)} entries; {like} reads {x.ndim}, one for each axis")
     choices = op.choices(node.input)
@@ -157,5 +156,6 @@ class Slice(Operation):
 
 @arithmetic(Slice, INTEGERS, as_copy)
 def slice_by_size(node: BoundNode[Slice], x: Array) -> Array:
-    check_most_axes(node, x.ndim, 5)
+    if MICRO in node.target.runtime.families:
+        check_most_axes(node, 5)
     return _chosen(x, node.op.choices(node.input))

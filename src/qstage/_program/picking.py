@@ -1,13 +1,14 @@
 """The constructors of the C steps that pick or interpolate values."""
 
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.values import Array
 from .._graph.tensor import Tensor
-from .steps import _ANY_SIZE, CStep, _c_step, _require
+from .._native import ffi
+from .steps import _ANY_SIZE, _BYTES, CStep, _c_step, _dtype_code, _require
 
 
 def gather_step(x: Tensor, y: Tensor, axis: int, indices: Array) -> CStep:
@@ -18,3 +19,36 @@ def gather_step(x: Tensor, y: Tensor, axis: int, indices: Array) -> CStep:
     fields |= {"input_height": 1, "input_width": x.shape[axis], "height": 1, "width": indices.size}
     fields["pixel_bytes"] = prod(x.shape[axis + 1 :]) * x.dtype.itemsize
     return _c_step("resize", fields, [x], y, prod(x.shape[:axis]), 4 * y.size)
+
+
+class Neighbours(NamedTuple):
+    """For each output along one axis: the two inputs that it lies between, and how far it is past the lower one."""
+
+    lower: Array
+    upper: Array
+    fractions: Array
+
+
+def bilinear_step(x: Tensor, y: Tensor, rows: Neighbours, columns: Neighbours) -> CStep:
+    """Interpolate an NHWC image. The fractions are float32 for uint8, and int32 for int8."""
+    _require("bilinear", [x, y], 2, _BYTES)
+    fields: dict[str, Any] = {"dtype": _dtype_code(x), "channels": x.shape[3]}
+    for name, axis, neighbours in ("y", 1, rows), ("x", 2, columns):
+        assert neighbours.fractions.dtype == (np.float32 if x.type_name == "uint8" else np.int32)
+        fields[name] = {
+            "lower": ffi.from_buffer("int32_t[]", neighbours.lower.astype(np.int32)),
+            "upper": ffi.from_buffer("int32_t[]", neighbours.upper.astype(np.int32)),
+            "fractions": ffi.from_buffer(neighbours.fractions),
+            "inputs": x.shape[axis],
+            "outputs": y.shape[axis],
+        }
+    return _c_step("bilinear", fields, [x], y, y.shape[0] * y.shape[1], 8 * y.size + 32 * prod(y.shape[:3]))
+
+
+def arg_max_step(x: Tensor, y: Tensor, depth: int) -> CStep:
+    """Find the first largest of each `depth` adjacent values."""
+    _require("arg_max", [x], 1, _BYTES)
+    _require("arg_max", [y], 1, ["int32", "int64"])
+    assert x.size == y.size * depth
+    fields = {"dtype": _dtype_code(x), "depth": depth, "index_size": y.dtype.itemsize}
+    return _c_step("arg_max", fields, [x], y, y.size, x.size + 64 * y.size)

@@ -5,8 +5,10 @@ from typing import Any
 from ...._base import values
 from ...._base.errors import NotComputedError, ValidationError
 from ...._graph import limits
-from ...._operators import blocks, folding, gather, moves, parts, resize, slices
+from ...._operators import arg_max, bilinear, blocks, folding, gather, moves, parts, resize, slices
 from ..operands import FileNode, Kind
+
+_INDEX_TYPES = {2: "int32", 4: "int64"}  # by their numbers in the schema
 
 
 def _transpose(node: FileNode) -> tuple[Any, ...]:
@@ -110,6 +112,13 @@ def _resize(node: FileNode) -> tuple[Any, ...]:
     return size, bool(node.options.AlignCorners()), bool(node.options.HalfPixelCenters())
 
 
+def _arg_max(node: FileNode) -> tuple[Any, ...]:
+    code, y = node.options.OutputType(), node.outputs[0]
+    if y.type_name != _INDEX_TYPES.get(code):
+        raise ValidationError(f"its output is {y.type_name}, but its options name type {code}; they must agree")
+    return (node.x.axis(_axis(node)),)
+
+
 def _output_shape(node: FileNode) -> tuple[Any, ...]:
     return (node.outputs[0].shape,)
 
@@ -132,5 +141,7 @@ KINDS = {
     "BATCH_TO_SPACE_ND": Kind(blocks.BatchToSpace, "x @block @margins", None, _blocks),
     "CONCATENATION": Kind(moves.Concatenate, "x*", "ConcatenationOptions", _concatenate),
     "RESIZE_NEAREST_NEIGHBOR": Kind(resize.ResizeNearest, "x @size", "ResizeNearestNeighborOptions", _resize),
+    "RESIZE_BILINEAR": Kind(bilinear.ResizeBilinear, "x @size", "ResizeBilinearOptions", _resize),
+    "ARG_MAX": Kind(arg_max.ArgMax, "x @axis", "ArgMaxOptions", _arg_max),
     "SHAPE": Kind(folding.ShapeOf),
 }
