@@ -124,4 +124,4 @@ def batch_to_space(node: BoundNode[BatchToSpace], x: Array) -> Array:
     op, shape = node.op, node.output.shape
     whole = np.empty(op.with_margins(shape), x.dtype)
     op.image_view(whole)[...] = op.batch_view(x)
-    return whole[op.inside(shape)]
+    return np.asarray(whole[op.inside(shape)])
