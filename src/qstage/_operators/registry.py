@@ -145,7 +145,7 @@ def table_key(op: Operation, x: Tensor, y: Tensor) -> Hashable:
 
 def as_table(node: BoundNode[Any]) -> list[Step]:
     """Run an elementwise specification once, on every value of its input's type, and look the results up."""
-    key = node.target, table_key(node.op, node.input, node.output)
+    key = node.target.like, table_key(node.op, node.input, node.output)
     entries = _TABLES.get(key)
     if entries is None:
         entries = arithmetic_of(node).specification(node, all_values(node.input)).astype(node.output.dtype)
