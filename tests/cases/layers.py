@@ -1,10 +1,14 @@
 """The layers."""
 
+from dataclasses import replace
+from math import sqrt
+
 import model_maker as make
-from model_maker import LAYERS, integers, pick
+import numpy as np
+from model_maker import LAYERS, Op, constant, integers, pick, random_tensor
 from tflite import TensorType
 
-from .common import random_activation, random_image, random_pair
+from .common import near_a_tie, random_activation, random_image, random_pair
 
 
 def layer(rng, kind, dtype, weight_dtype, bias_dtype):
@@ -26,6 +30,78 @@ def layer(rng, kind, dtype, weight_dtype, bias_dtype):
     return op, None
 
 
+def transpose_conv_on(rng, x, kernel, stride, padding, bias_dtype="usual", outputs=None):
+    """The output has one of the sizes from which a convolution of this geometry would give x's."""
+    options = {"activation": random_activation(rng), "per_channel": rng.random() < 0.6, "bias_dtype": bias_dtype}
+    convolution = make.random_layer(rng, "CONV_2D", x, outputs or pick(rng, [1, 3, 18]), kernel=kernel, **options)
+    sizes = [
+        (size - 1) * step + (side if padding == make.VALID else 1) + pick(rng, [step - 1, integers(rng, 0, step - 1)])
+        for size, side, step in zip(x.shape[1:3], kernel, stride, strict=True)
+    ]
+    y = replace(convolution.output, shape=(x.shape[0], *sizes, convolution.output.shape[3]))
+    options = {name: value for name, value in convolution.options.items() if not name.startswith("Dilation")}
+    options |= {"Padding": padding, "StrideH": stride[0], "StrideW": stride[1]}
+    _, w, bias = convolution.inputs
+    return Op("TRANSPOSE_CONV", list(filter(None, [constant(y.shape), w, x, bias])), y, options)
+
+
+def transpose_conv(rng, kind, dtype, _, variant="usual"):
+    if variant == "4x4":  # from a public report
+        return transpose_conv_on(rng, random_tensor(rng, (1, 4, 4, 8), dtype), (4, 4), (2, 2), make.SAME), None
+    x = random_tensor(rng, (integers(rng, 1, 2), *random_pair(rng, 1, 5), pick(rng, [1, 3, 16, 21])), dtype)
+    geometry = random_pair(rng, 1, 5), random_pair(rng, 1, 3), pick(rng, [make.SAME, make.VALID])
+    op = transpose_conv_on(rng, x, *geometry, None if variant == "none" else variant)
+    if variant == "int16":
+        op.inputs[3].data = np.clip(op.inputs[3].data, -(2**15), 2**15 - 1)
+    if (dtype, variant) == ("int16", "none"):
+        op.options["QuantizedBiasType"] = pick(rng, [0, TensorType.INT32, TensorType.INT64])
+    return op, None
+
+
+def batch_matmul_on(rng, x, columns, batch, dtype, is_constant, adjoints=(False, False)):
+    """`batch` is the second operand's axes before its last two."""
+    rows, depth = x.shape[:-3:-1] if adjoints[0] else x.shape[-2:]
+    w = random_tensor(rng, (*batch, *((columns, depth) if adjoints[1] else (depth, columns))), dtype)
+    if x.dtype == "int16":
+        w.zero_point = 0
+    if is_constant:
+        w.data = make.random_values(rng, w)
+    y = random_tensor(rng, (*np.broadcast_shapes(x.shape[:-2], batch), rows, columns), x.dtype)
+    y.scale = float(np.float32(x.scale * w.scale * sqrt(depth) * np.iinfo(dtype).max * rng.uniform(1, 3)))
+    options = {"AdjX": adjoints[0], "AdjY": adjoints[1]}
+    return Op("BATCH_MATMUL", [x, w], y, options, options_name="BatchMatMulOptions")
+
+
+def batch_matmul(rng, kind, dtype, _, variant="computed", weight_dtype=None):
+    """The second operand is computed, or one constant matrix, or several."""
+    if variant == "ties":
+        op = batch_matmul_on(rng, random_tensor(rng, (40, 1), dtype), 40, (), dtype, is_constant=False)
+        op.output = near_a_tie(rng, op.output, op.inputs[0].scale * op.inputs[1].scale)
+        return op, None
+    batch = [integers(rng, 1, 3) for _ in range(3)]
+    first, second = ([pick(rng, [size, size, 1]) for size in batch[integers(rng, 0, 3) :]] for _ in range(2))
+    x = random_tensor(rng, (*first, pick(rng, [1, 4, 9]), pick(rng, [1, 5, 19])), dtype)
+    second = (1,) * len(second) if variant == "matrix" else tuple(second)
+    adjoints = rng.random() < 0.5, rng.random() < 0.5
+    columns = pick(rng, [1, 6, 17])
+    return batch_matmul_on(rng, x, columns, second, weight_dtype or dtype, variant != "computed", adjoints), None
+
+
+def transpose_conv_in_a_graph(rng, x, earlier):
+    stride = (2, 2) if max(x.shape[1:3]) <= 8 else (1, 1)
+    return transpose_conv_on(rng, x, random_pair(rng, 1, 4), stride, make.SAME, outputs=pick(rng, [3, 8]))
+
+
+def batch_matmul_in_a_graph(rng, x, earlier):
+    if x.dtype == "uint8":
+        return transpose_conv_in_a_graph(rng, x, earlier)
+    if rng.random() < 0.5:
+        return batch_matmul_on(rng, x, 8, (), x.dtype, is_constant=True)
+    op = batch_matmul_on(rng, x, x.shape[2], x.shape[:2], x.dtype, is_constant=False, adjoints=(False, True))
+    op.inputs[1] = x
+    return op
+
+
 # Input, weights and bias.
 LAYER_TYPES = [
     *(f"uint8-uint8-{bias}" for bias in ("int32", "none")),
@@ -33,15 +109,25 @@ LAYER_TYPES = [
     *(f"int16-{weights}-{bias}" for weights in ("int8", "int4") for bias in ("int64", "int32", "none")),
 ]
 
-MAKERS = dict.fromkeys(LAYERS, layer)
+_VARIANTS = {
+    "TRANSPOSE_CONV-int8-int8": ["none", "4x4"],
+    "TRANSPOSE_CONV-uint8-uint8": ["none"],
+    "TRANSPOSE_CONV-int16-int16": ["none", "int32", "int16"],
+    "BATCH_MATMUL-int8-int8": ["matrix", "matrices", "ties"],
+    "BATCH_MATMUL-int16-int16": ["matrix", "matrices", "matrix-int8", "computed-int8"],
+}
+
+MAKERS = dict.fromkeys(LAYERS, layer) | {"TRANSPOSE_CONV": transpose_conv, "BATCH_MATMUL": batch_matmul}
 NOT_RUN = {
-    "tflite-micro": r"uint8-uint8-(int32|none)|int16-int4|DEPTHWISE.*int16-int8-int32",
-    "litert-ref": r"^CONV.*none|DEPTHWISE.*int16-(int4|int8-int32)",
+    "tflite-micro": r"uint8-uint8-(int32|none)|int16-int4|DEPTHWISE.*int16-int8-int32"
+    r"|TRANSPOSE_CONV-int16-int16-int32|BATCH_MATMUL-int16.*int8",
+    "litert-ref": r"^CONV.*none|DEPTHWISE.*int16-(int4|int8-int32)|TRANSPOSE_CONV-int16-int16-int16",
     "tflite-micro@2026.09": r"int16-int8-none",
 }
 COUNTS = {}
-GRAPH_MAKERS = []
+GRAPH_MAKERS = [transpose_conv_in_a_graph, batch_matmul_in_a_graph]
 
 
 def more_cases(like, cases):
-    return [f"{kind}-{types}" for kind in LAYERS for types in LAYER_TYPES]
+    variants = [f"{case}-{variant}" for case in cases for variant in _VARIANTS.get(case, ())]
+    return [f"{kind}-{types}" for kind in LAYERS for types in LAYER_TYPES] + variants

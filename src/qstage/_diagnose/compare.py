@@ -182,7 +182,7 @@ class _Walk:
         # Report the first result that is wrong, or else the first that is in the dump.
         outcome, inputs = min(compared, key=lambda each: (not each[0].fault, each[0].mismatches is None))
         if not outcome.fault and (acc := self.source.accumulators(operator)) is not None:
-            outcome = self.compare_accumulators(operator, inputs[0], acc)
+            outcome = self.compare_accumulators(operator, inputs, acc)
         if given is not None and not outcome.fault and not self.accounts_for(given, outcome, known, inputs):
             self.source.set_aside("input", operator)
         return outcome
@@ -225,15 +225,14 @@ class _Walk:
         ]
         return self.judge(cases, channels_first and not values_match), inputs
 
-    def compare_accumulators(self, operator: Operator, x: Array, dumped: Array) -> Outcome:
+    def compare_accumulators(self, operator: Operator, inputs: Sequence[Array], dumped: Array) -> Outcome:
         layer = operator.layer
-        assert layer
-        sums = layer.accumulate(operator._layer_input(x)).astype(dumped.dtype)
+        sums = operator._accumulate(inputs).astype(dumped.dtype)
         errors = dumped.reshape(sums.shape).astype(np.float64) - sums
         if not errors.any():
             return Outcome(operator, 0, 0)
         at, findings = first_wrong(errors != 0), []
-        if layer.bias is not None and (errors == -layer.bias).all():
+        if layer and layer.bias is not None and (errors == -layer.bias).all():
             findings.append(Finding("bias", "dumped its accumulators without the bias", "subtract the bias from acc"))
         worked = [f"At {at}, the accumulator must be {sums[at]}, but the device has {dumped.reshape(sums.shape)[at]}."]
         kept = None if self.found_one else errors

@@ -1,6 +1,6 @@
 """A model's operators: each with its steps, or with the reason why qstage does not compute it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
@@ -13,6 +13,7 @@ from .._graph.node import Node, Operation
 from .._graph.tensor import Tensor
 from .._layers.conv import Conv2d
 from .._layers.linear import Linear
+from .._operators.batch_matmul import BatchMatMul, accumulators
 from .._operators.bound import BoundNode, Target, bind
 from .._operators.layers import LayerOperation, stage_of
 from .._operators.registry import steps_of
@@ -55,6 +56,23 @@ class Operator:
     def _layer_input(self, x: Array) -> Array:
         """Arrange any number of samples of a layer's input as the layer takes them."""
         return cast("LayerOperation", self.node.op).layer_input(self.node, x)
+
+    @property
+    def _acc_dtype(self) -> str | None:
+        """The type of its accumulators, or None if it is not a computed layer or matrix product."""
+        if self.layer and self.layer.stage:
+            return self.layer.stage.acc_dtype.name
+        if isinstance(self.node.op, BatchMatMul) and not self.refusal:
+            return stage_for(self, self.node.target).acc_dtype.name
+        return None
+
+    def _accumulate(self, arrays: Sequence[Array]) -> Array:
+        """Compute the accumulators from any number of samples of its `inputs`."""
+        if self.layer:
+            return self.layer.accumulate(self._layer_input(arrays[0]))
+        given = dict(zip(self.inputs, arrays, strict=True))
+        operands = (tensor.values if tensor.is_constant else given[tensor] for tensor in self.node.inputs)
+        return accumulators(cast("BoundNode[BatchMatMul]", self.node), *operands)
 
     @cached_property
     def _program(self) -> Program:

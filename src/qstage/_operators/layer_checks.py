@@ -8,7 +8,6 @@ from .._runtimes.runtime import Quirk
 from .bound import BoundNode
 
 _WEIGHT_TYPES = {"uint8": ("uint8",), "int8": ("int8", "int4"), "int16": ("int8", "int4")}
-_BIAS_TYPES = {"uint8": ("int32",), "int8": ("int32",), "int16": ("int32", "int64")}
 
 
 def bias_of(node: BoundNode[Any]) -> Tensor | None:
@@ -17,9 +16,10 @@ def bias_of(node: BoundNode[Any]) -> Tensor | None:
 
 def check_types(node: BoundNode[Any]) -> None:
     x, w, *_ = node.inputs
-    for part, tensor, allowed in ("weights are", w, _WEIGHT_TYPES), ("bias is", bias_of(node), _BIAS_TYPES):
-        if tensor and tensor.type_name not in allowed[x.type_name]:
-            must = " or ".join(allowed[x.type_name])
+    bias_types = node.op.bias_types(node)
+    for part, tensor, allowed in ("weights are", w, _WEIGHT_TYPES[x.type_name]), ("bias is", bias_of(node), bias_types):
+        if tensor and tensor.type_name not in allowed:
+            must = " or ".join(allowed)
             raise NotComputedError(f"its {part} {tensor.type_name}; with {x.type_name} input the type must be {must}")
     for tensor in x, node.output:
         tensor.check_size()

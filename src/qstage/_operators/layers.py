@@ -40,10 +40,27 @@ class LayerOperation(Activated):
         """The `op` that `from_scales` takes."""
         raise NotImplementedError
 
+    def acc_dtype(self, node: BoundNode[Any]) -> str:
+        """A layer adds up in its bias's type. A 16x8 layer with no bias has int64, unless its file asks for int32."""
+        if bias := bias_of(node):
+            return bias.type_name
+        return "int64" if node.input.type_name == "int16" and not self.sums_in_int32 else "int32"
+
+    def bias_types(self, node: BoundNode[Any]) -> tuple[str, ...]:
+        return ("int32", "int64") if node.input.type_name == "int16" else ("int32",)
+
     def layer_input(self, node: BoundNode[Any], x: Array) -> Array:
         """Arrange any number of samples of the node's input as its layer takes them."""
         assert node.layer
         return x.reshape(-1, *input_shape(node.layer, node.input)[1:])
+
+    def exported_input(self, node: BoundNode[Any], x: Array) -> Array:
+        """Give the same samples as an export has them. It may reshape them, and do no more."""
+        return self.layer_input(node, x)
+
+    def exported_geometry(self, node: BoundNode[Any]) -> dict[str, Any]:
+        """Give the facts of an export in which the node differs from its layer."""
+        return {}
 
     def kernel_shape(self, w: Tensor) -> Shape:
         w.check_rank(len(self.weight_axes))
@@ -78,7 +95,7 @@ class FullyConnected(LayerOperation):
         return [(*self.rows, outputs)]
 
     def build_layer(self, node: BoundNode["FullyConnected"]) -> Linear:
-        keywords = _keywords(node)
+        keywords = layer_keywords(node)
         return Linear(self.kernels(node.inputs[1]), **keywords)
 
 
@@ -119,16 +136,9 @@ class Convolution(LayerOperation):
 
     def build_layer(self, node: BoundNode["Convolution"]) -> Conv2d:
         x, w, *_ = node.inputs
-        keywords = _keywords(node)
+        keywords = layer_keywords(node)
         keywords.update(stride=self.stride, dilation=self.dilation, padding=self.padding, groups=self.groups(x, w))
         return Conv2d(self.kernels(w), **keywords)
-
-
-def _acc_dtype(node: BoundNode[LayerOperation]) -> str:
-    """A layer adds up in its bias's type. A 16x8 layer with no bias has int64, unless its file asks for int32."""
-    if bias := bias_of(node):
-        return bias.type_name
-    return "int64" if node.input.type_name == "int16" and not node.op.sums_in_int32 else "int32"
 
 
 def _rule_for_geometry(node: BoundNode[LayerOperation]) -> str | None:
@@ -142,7 +152,7 @@ def _rule_for_geometry(node: BoundNode[LayerOperation]) -> str | None:
 
 def stage_of(node: BoundNode[LayerOperation]) -> FixedPointScale | FloatScale:
     """Build the stage of a node whose tensors have been checked."""
-    (x, w, *_), y, target, acc_dtype = node.inputs, node.output, node.target, _acc_dtype(node)
+    (x, w, *_), y, target, acc_dtype = node.inputs, node.output, node.target, node.op.acc_dtype(node)
     if not target.runtime.outputs(acc_dtype):
         raise NotComputedError(f"its accumulators are {acc_dtype}, which {target.like} does not have")
     try:
@@ -164,7 +174,7 @@ def stage_of(node: BoundNode[LayerOperation]) -> FixedPointScale | FloatScale:
         raise
 
 
-def _keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
+def layer_keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
     """Check the node, and give the arguments that Linear and Conv2d share."""
     check_types(node)
     bias = bias_of(node)
@@ -185,16 +195,19 @@ def input_shape(layer: Linear | Conv2d, x: Tensor) -> Shape:
     return x.shape if isinstance(layer, Conv2d) else (x.size // depth, depth)
 
 
-def _layer_steps(node: BoundNode[LayerOperation]) -> list[Step]:
-    layer, x, y = node.layer, node.input, node.output
-    assert layer
+def step_of_layer(layer: Linear | Conv2d, x: Tensor, y: Tensor) -> Step:
     shape = input_shape(layer, x)
     call = layer._bind(stand_in(x, shape), stand_in(y, layer._output_shape(shape)))
     assert call, "contiguous arrays fit a frame"
-    return [layer_step(call, x, y)]
+    return layer_step(call, x, y)
 
 
-def _finished(node: BoundNode[LayerOperation], sums: Array, bias: Array | None) -> Array:
+def _layer_steps(node: BoundNode[LayerOperation]) -> list[Step]:
+    assert node.layer
+    return [step_of_layer(node.layer, node.input, node.output)]
+
+
+def finished(node: BoundNode[LayerOperation], sums: Array, bias: Array | None) -> Array:
     stage = stage_of(node)
     return requantize(sums.astype(stage.acc_dtype), stage, None if bias is None else bias.ravel())
 
@@ -202,7 +215,7 @@ def _finished(node: BoundNode[LayerOperation], sums: Array, bias: Array | None) 
 @arithmetic(FullyConnected, _ANY_RUNTIME, _layer_steps)
 def fully_connected(node: BoundNode[FullyConnected], x: Array, w: Array, bias: Array | None = None) -> Array:
     kernels = centered(w, node.inputs[1]).transpose(node.op.weight_axes)
-    return _finished(node, centered(x, node.input).reshape(-1, kernels.shape[1]) @ kernels.T, bias)
+    return finished(node, centered(x, node.input).reshape(-1, kernels.shape[1]) @ kernels.T, bias)
 
 
 def _cells_of_tap(extent: Extent, tap: int) -> slice:
@@ -223,4 +236,4 @@ def convolution(node: BoundNode[Convolution], x: Array, w: Array, bias: Array | 
         np.einsum("nhwgi,goi->nhwgo", padded[:, _cells_of_tap(rows, i), _cells_of_tap(columns, j)], kernels[:, :, i, j])
         for i, j in product(range(rows.kernel), range(columns.kernel))
     )
-    return _finished(node, np.reshape(sums, node.output.shape), bias)
+    return finished(node, np.reshape(sums, node.output.shape), bias)

@@ -17,7 +17,7 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._layers.linear import Linear
-from .._program.recurrent_steps import linear_step, lstm_steps
+from .._program.recurrent_steps import lstm_steps
 from .._program.steps import Step
 from .._runtimes.runtime import LITERT_REF, MICRO
 from .._stage.stages import FixedPointScale
@@ -26,6 +26,7 @@ from . import int16_functions, lstm_functions
 from .bound import BoundNode
 from .fixed_point import ONE, centered, multiplier_of, rescale, saturated, up
 from .layer_checks import check_shape, check_symmetric, check_type
+from .layers import step_of_layer
 from .registry import arithmetic
 
 Scale = tuple[int, int]  # a multiplier and a right shift
@@ -158,7 +159,7 @@ def _litert_parameters(node: BoundNode[Lstm]) -> _Parameters:
     def gate_scales(x: Tensor, weights: Sequence[Tensor]) -> list[Scale]:
         return [multiplier_of(float(np.float32(x.scale * w.scale)) / _GATE_SCALE) for w in weights]
 
-    clip = int(min(np.float32(node.op.cell_clip / cell.scale), _INT16_MAX)) if node.op.cell_clip > 0 else 0
+    clip = int(min(float(np.float32(node.op.cell_clip / cell.scale)), _INT16_MAX)) if node.op.cell_clip > 0 else 0
     return _Parameters(
         input_scales=gate_scales(node.input, node.inputs[_INPUT_WEIGHTS]),
         recurrent_scales=gate_scales(hidden, node.inputs[_RECURRENT_WEIGHTS]),
@@ -239,7 +240,7 @@ def _steps(parameters_of: Callable[[BoundNode[Lstm]], _Parameters], node: BoundN
     recurrent_layer = Linear(r, recurrent_stage, input_zero_point=states[0].zero_point, backend=backend)
     fields["rows_in_turn"] = 1 if node.op.time_major else x.shape[1]
     return [
-        linear_step(input_layer, x, from_input),
+        step_of_layer(input_layer, x, from_input),
         *lstm_steps(from_input, states, node.outputs, recurrent_layer, **fields),
     ]
 

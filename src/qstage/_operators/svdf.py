@@ -7,7 +7,7 @@ activation to integers.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._layers.linear import Linear
-from .._program.recurrent_steps import linear_step, svdf_shift_step, svdf_sum_step
+from .._program.recurrent_steps import svdf_shift_step, svdf_sum_step
 from .._program.steps import Step
 from .._runtimes.runtime import LITERT_REF, MICRO
 from .._stage.stages import FixedPointScale
@@ -24,6 +24,7 @@ from ..reference import requantize
 from .bound import BoundNode
 from .fixed_point import centered, double_stage, multiplier_of
 from .layer_checks import check_shape, check_symmetric, check_type
+from .layers import step_of_layer
 from .registry import arithmetic
 
 _BIAS_SCALE_TOLERANCE = 1e-5  # TFLite Micro's
@@ -115,9 +116,9 @@ def _steps(stages_of: Callable[[BoundNode[Svdf]], _Stages], node: BoundNode[Svdf
     )
     newest = before.temporary((x.shape[0], feature_weights.shape[0]))
     bias = biases[0].values if biases else np.zeros(units, np.int32)
-    scale = int(stages.output.multiplier), int(stages.output.right_shift)
+    scale = cast("tuple[int, int]", (stages.output.multiplier, stages.output.right_shift))
     return [
-        linear_step(layer, x, newest),
+        step_of_layer(layer, x, newest),
         svdf_shift_step(before, newest, after),
         svdf_sum_step(after, y, time_weights.values.reshape(units, -1), bias, scale),
     ]

@@ -8,18 +8,11 @@ from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._layers.linear import Linear
 from .arena import CACHE_LINE
-from .steps import CStep, Step, _c_step, _dtype_code, _require, copy_step, layer_step, stand_in
+from .steps import CStep, Step, _c_step, _dtype_code, _require, copy_step, stand_in
 
 _SIGNED = ("int8", "int16")
 _COST_OF_A_CELL = 64
 _SCRATCH_OF_A_CELL = 4 * (2 + 4)  # four gates, each as int16 and as an int32 sum
-
-
-def linear_step(layer: Linear, x: Tensor, y: Tensor) -> CStep:
-    """Apply the layer to the last axis of x."""
-    call = layer._bind(stand_in(x), stand_in(y))
-    assert call, "contiguous arrays fit a frame"
-    return layer_step(call, x, y)
 
 
 def svdf_shift_step(before: Tensor, newest: Tensor, after: Tensor) -> CStep:

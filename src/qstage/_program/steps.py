@@ -46,10 +46,12 @@ class NumpyStep(NamedTuple):
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     scratch_bytes: int = 0
+    more_cost: int = 0  # of work that grows faster than the tensors, such as a matrix product
 
     @property
     def cost(self) -> int:
-        return _NUMPY_COST_OF_A_CALL + _NUMPY_COST_OF_A_VALUE * sum(each.size for each in self.inputs + self.outputs)
+        values = sum(each.size for each in self.inputs + self.outputs)
+        return _NUMPY_COST_OF_A_CALL + _NUMPY_COST_OF_A_VALUE * values + self.more_cost
 
 
 Step = CStep | NumpyStep

@@ -91,7 +91,7 @@ class Dump:
         self._no_index = re.compile("|".join([*kinds, _NO_INDEX]))
         self._files: dict[tuple[str, Operator | None], _File] = {}  # by the name that an export gives it
         self._left_out: set[Path] = set()  # the files and folders of operators from `until` on
-        self._layer_folders = {folder_name(operator) for operator in model.operators if operator.layer}
+        self._layer_folders = {folder_name(operator) for operator in model.operators if operator._acc_dtype}
         self._paths = list(visible_files(self.folder))
         self._used = {self.folder / MANIFEST} if manifest else set()
         for path in filter(_holds_values, self._paths):
@@ -200,9 +200,9 @@ class Dump:
         return self._read("input", operator, operator.inputs[0]) if operator.layer and operator.inputs else None
 
     def accumulators(self, operator: Operator) -> Array | None:
-        if not operator.layer or not operator.layer.stage:
+        if not (dtype := operator._acc_dtype) or not operator.inputs:
             return None
-        return self._read("acc", operator, Tensor("", operator.output.shape, operator.layer.stage.acc_dtype.name))
+        return self._read("acc", operator, Tensor("", operator.output.shape, dtype))
 
     # ---- What was not used ----
 

@@ -1,7 +1,7 @@
 """Computes each operator's test vectors: its arrays, and the parameters that a test bench needs."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from .._layers.conv import Conv2d
 from .._layers.linear import Linear
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.history import fresh_states, streamed_states
-from .._models.operator import Operator
+from .._models.operator import Operator, stage_for
+from .._operators.layers import LayerOperation
 from .._stage.boundaries import boundaries
 from .._stage.plan import requantize
 from .._stage.stages import SATURATING_SCALE, FixedPointScale, FloatScale
@@ -54,16 +55,20 @@ def _geometry(layer: Linear | Conv2d, x: Array) -> dict[str, Any]:
     return facts | {"padding": [[extent.before, extent.after] for extent in extents], "groups": layer._groups}
 
 
-def _of_layer(operator: Operator, x: Array) -> Vectors:
+def _stage_facts(stage: FixedPointScale | FloatScale) -> dict[str, Any]:
+    return {"output_zero_point": stage.zero_point, "clamp": list(stage._bounds)}
+
+
+def _of_layer(operator: Operator, samples: Array) -> Vectors:
     layer, (_, weight, *_) = operator.layer, operator.node.inputs
     assert layer is not None
     stage, channels = layer.stage, operator.output.shape[-1]
     assert isinstance(stage, FixedPointScale | FloatScale)
-    x = operator._layer_input(x)
+    operation, x = cast("LayerOperation", operator.node.op), operator._layer_input(samples)
     edges = boundaries(stage)
     edges = np.broadcast_to(edges, (len(edges), channels))
     arrays = {
-        "input": x,
+        "input": operation.exported_input(operator.node, samples),
         "weight": weight.values,
         "bias": np.full(channels, 0 if layer.bias is None else layer.bias, stage.acc_dtype),
         **_scaling(stage, channels),
@@ -76,12 +81,25 @@ def _of_layer(operator: Operator, x: Array) -> Vectors:
         "rounding": stage.rounding,
         "channels": channels,
         **_geometry(layer, x),
+        **operation.exported_geometry(operator.node),
         "input_zero_point": layer.input_zero_point,
         "weight_zero_point": weight.zero_point,
-        "output_zero_point": stage.zero_point,
-        "clamp": list(stage._bounds),
+        **_stage_facts(stage),
     }
     return Vectors(operator, arrays, facts)
+
+
+def _of_product(operator: Operator, given: Sequence[Array], samples: int) -> Vectors:
+    """Give the vectors of a matrix product that has no layer. Its operands are the outputs of other operators."""
+    stage, (x, weight) = stage_for(operator, operator.node.target), operator.node.inputs
+    [output], channels = recompute_all(operator, given, samples), operator.output.shape[-1]
+    acc = operator._accumulate(given).astype(stage.acc_dtype, copy=False).reshape(output.shape)
+    arrays = {**_scaling(stage, channels), "acc": acc, "output": output}
+    if weight.is_constant:
+        arrays["weight"] = weight.values
+    facts = {"rounding": stage.rounding, "channels": channels}
+    facts |= {"input_zero_point": x.zero_point, "weight_zero_point": weight.zero_point}
+    return Vectors(operator, arrays, facts | _stage_facts(stage))
 
 
 def whole_run(model: CompiledModel, inputs: Sequence[Array], samples: int, stream: bool) -> Iterator[Vectors]:
@@ -93,6 +111,8 @@ def whole_run(model: CompiledModel, inputs: Sequence[Array], samples: int, strea
         given = [known[tensor] for tensor in operator.inputs]
         if operator.layer and given:
             vectors = _of_layer(operator, *given)
+        elif operator._acc_dtype and given:
+            vectors = _of_product(operator, given, samples)
         else:
             results = recompute_all(operator, given, samples)
             vectors = Vectors(operator, dict(zip(result_names(operator), results, strict=True)), {})
