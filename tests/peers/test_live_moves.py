@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cases.moves import block_ops, folded_chain_ops
-from model_maker import VALID, T, build, random_layer, random_values
+from model_maker import VALID, Op, T, build, constant, random_layer, random_values
 from test_live_operators import check_each_tensor
 from whole_models import RUNNERS
 
@@ -17,12 +17,21 @@ CURRENT = [like for like in RUNNERS if "@" not in like]
 
 def check(like, ops, rng):
     content = build(ops)
-    check_each_tensor(like, content, qstage.Model(content, like=like), [[random_values(rng, X)]])
+    model = qstage.Model(content, like=like)
+    check_each_tensor(like, content, model, [[random_values(rng, model.inputs[0])]])
 
 
 @pytest.mark.parametrize("like", CURRENT)
 def test_a_folded_chain(like, rng):
     check(like, folded_chain_ops(X), rng)
+
+
+@pytest.mark.parametrize("kind", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+@pytest.mark.parametrize("like", CURRENT)
+def test_an_int16_pad_that_becomes_a_layers_padding(like, kind, rng):
+    x, padded = (T(shape, "int16", 0.001) for shape in [(1, 6, 7, 4), (1, 9, 9, 4)])
+    pad = Op("PAD", [x, constant([[0, 0], [1, 2], [2, 0], [0, 0]])], padded)
+    check(like, [pad, random_layer(rng, kind, padded)], rng)
 
 
 @pytest.mark.skipif("litert-ref" not in CURRENT, reason="it needs the current LiteRT")
