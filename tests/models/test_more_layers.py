@@ -63,6 +63,7 @@ REFUSALS = [
     (LITERT, "5 intermediate", lambda rng: replace(lstm(rng), intermediates=())),
     (LITERT, "power of two", lambda rng: edited(lstm(rng), 19, scale=0.0003)),
     (LITERT, r"from 2\^-15 to 2\^-9", lambda rng: edited(lstm(rng), 19, scale=2.0**-8)),
+    (MICRO, "lists 20 inputs", lambda rng: replace(op := lstm(rng), inputs=op.inputs[:20])),
     (MICRO, "not TANH", lambda rng: with_options(lstm(rng), FusedActivationFunction=make.RELU)),
     (MICRO, "zero point of its weights is 1", lambda rng: edited(lstm(rng), 2, zero_point=1)),
     (MICRO, "must have 2 x 4 values", lambda rng: edited(lstm(rng), 19, shape=(2, 3))),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from cases.recurrent import LSTM, lstm_on
 from model_cases import cases_of, models_of
-from model_maker import T
+from model_maker import T, random_tensor, random_values
 from support import same
 from whole_models import STREAMS
 
@@ -52,3 +52,11 @@ def test_every_value_of_a_gate(like, gate, rng):
     op.inputs[19] = replace(op.inputs[19], shape=(256, 256), scale=2.0**-15)
     values = np.arange(-128, 128, dtype=np.int8).repeat(4).reshape(x.shape)
     check_state(like, make.build([op]), [[values]])
+
+
+@pytest.mark.skipif("tflite-micro" not in LIKES, reason="it needs the current TFLite Micro")
+@pytest.mark.parametrize("exponent", [*range(-20, 0), -12.6, -11.3])
+def test_cell_scales_that_only_micro_takes(exponent, rng):
+    op = lstm_on(rng, random_tensor(rng, (3, 6, 9)), 30)
+    op.inputs[19] = replace(op.inputs[19], scale=2.0**exponent)
+    check_state("tflite-micro", make.build([op]), [[random_values(rng, op.inputs[0])] for _ in range(4)])

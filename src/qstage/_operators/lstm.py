@@ -32,6 +32,7 @@ from .registry import arithmetic
 Scale = tuple[int, int]  # a multiplier and a right shift
 
 _GATES = 4
+_LISTED_INPUTS = 24  # old files list 20, without those of layer normalization
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES, _STATES = slice(1, 5), slice(5, 9), slice(9, 13), slice(13, 15)
 _GATE_EXPONENT = -12
 _GATE_SCALE, _ACTIVATED_SCALE = 2.0**_GATE_EXPONENT, 2.0**-15
@@ -47,6 +48,7 @@ class Lstm(Operation):
     cell_clip: float  # there is none unless it is above 0
     has_tanh: bool  # as its fused activation
     hidden: Tensor | None  # the last of five intermediate tensors, whose quantization LiteRT uses
+    listed_inputs: int  # in the file, with the missing ones
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         x, states = inputs[0], inputs[_STATES]
@@ -124,6 +126,8 @@ def _micro_tanh(x: Array, exponent: int) -> Array:
 def _micro_parameters(node: BoundNode[Lstm]) -> _Parameters:
     _check_tensors(node)
     x, (hidden, cell), like = node.input, node.inputs[_STATES], node.target.like
+    if node.op.listed_inputs != _LISTED_INPUTS:
+        raise NotComputedError(f"it lists {node.op.listed_inputs} inputs; for {like} it must list {_LISTED_INPUTS}")
     if not node.op.has_tanh:
         raise NotComputedError(f"its fused activation is not TANH; for {like} it must be")
     if len(hidden.shape) != 2 or hidden.shape[1] != node.output.shape[2]:

@@ -24,6 +24,7 @@ class FileNode:
     options: Any  # the flatbuffer's table
     folded: dict[Tensor, Array]  # the tensors that were computed at load
     operands: dict[str, Tensor] = field(default_factory=dict)  # by the names in its Kind
+    listed_inputs: int = 0  # how many the file lists, with those that it marks as missing
 
     @property
     def x(self) -> Tensor:
@@ -89,6 +90,7 @@ def translate(
     given = _named(kind, inputs)
     if not node.outputs:
         raise ValidationError("it has no output")
+    node.listed_inputs = len(inputs)
     node.operands = {name.strip("@$?"): tensor for name, tensor in given.items()}
     data = [given[name] for name in sorted(given, key=lambda name: name != "x") if name[0] not in "@$"]
     variables = [tensor for name, tensor in given.items() if name[0] == "$"]

@@ -40,7 +40,7 @@ def _lstm(node: FileNode) -> tuple[Any, ...]:
         raise NotComputedError(f"it has {' and '.join(variants)}; qstage computes only the plain LSTM with four gates")
     hidden = node.intermediates[-1] if len(node.intermediates) == _LSTM_INTERMEDIATES else None
     has_tanh = node.options.FusedActivationFunction() == _TANH_CODE
-    return node.options.TimeMajor(), node.options.CellClip(), has_tanh, hidden
+    return node.options.TimeMajor(), node.options.CellClip(), has_tanh, hidden, node.listed_inputs
 
 
 KINDS = {
