@@ -169,7 +169,7 @@ typedef struct {
 typedef enum {
     QS_TWO_PASSES,     // a kernel writes sums, and the stage reads them
     QS_FUSED_MATRIX,   // a matrix kernel finishes its sums in registers
-    QS_FUSED_DEPTHWISE // a depthwise kernel does, and reads bytes in place
+    QS_FUSED_DEPTHWISE // a depthwise kernel does
 } qs_path;
 
 // A convolution, bound to one shape and layout. A matrix product is a 1x1 convolution of one row of pixels.

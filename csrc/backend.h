@@ -59,8 +59,8 @@ typedef struct {
     bool (*narrow)(const int64_t *acc, const int64_t *bias, ptrdiff_t count, int32_t *to);
 } qs_row_loops;
 
-// Runs a whole depthwise layer on its bytes, where they lie, with the stage fused. It is offered only layers for which
-// qs_can_fuse holds, and it may decline any.
+// Runs a whole depthwise layer with the stage fused. It is offered only layers for which qs_can_fuse holds, and it may
+// decline any.
 typedef struct {
     // Sets the layer's `items` and `scratch_bytes`, and returns the bytes that `prepare` needs. To decline, it changes
     // nothing and returns 0.
