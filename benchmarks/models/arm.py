@@ -19,6 +19,7 @@ from benchmarks.arm_cost.cores import CORES, add_cores_option
 from benchmarks.arm_cost.cycles import block_cycles
 from benchmarks.arm_cost.functions import PYTHON, cycles_by_function
 from benchmarks.arm_cost.tracing import BUILD, TOP, TRACER, trace_aarch64
+from benchmarks.goals import judged
 from benchmarks.models import calls, model_cases, single_operators
 from qstage._cli.timing import table
 
@@ -27,6 +28,14 @@ FILES = model_cases.FILES | {"Autoencoder": "ad01_int8.tflite"}
 XNNPACK_KERNELS = {"neon": "neon", "neon-dotprod": "neondot", "neon-i8mm": "neoni8mm"}
 # The functions of LiteRT that compute an operator, as against those of its interpreter and its Python binding.
 LITERT_KERNELS = re.compile(r"xnn_|pthreadpool|ruy::|gemmlowp::|tflite::(\w*ops|tensor_utils|cpu_backend\w*)::")
+# The speed that a model must reach on each core, and the aim. Any other model must reach 1, or 1.05 on a Neoverse.
+GOALS = {
+    "ResNet-8": {"N1": (1.08, 1.2), "V2": (1.4, 1.7), "A55": (1.1, 1.3), "A72": (1.05, 1.15), "A53": (1.13, 1.25)},
+    "DS-CNN": {"N1": (1.6, 1.9), "V2": (2.2, 2.7), "A55": (1.5, 1.9), "A72": (1.6, 1.8), "A53": (1.2, 1.4)},
+    "MobileNet": {"N1": (1.6, 1.9), "V2": (2.1, 2.6), "A55": (1.4, 1.8), "A72": (1.15, 1.35), "A53": (1.2, 1.4)},
+    "Autoencoder": {"N1": (0.95, 1.15), "V2": (0.9, 1.15), "A55": (1.1, 1.5), "A72": (0.8, 1), "A53": (1.19, 1.4)},
+    "MobileNetV2": {"N1": (1.15, 1.5)},
+}
 SMALLEST_SHARE = 0.005  # a function that takes less of a call is not listed
 
 
@@ -117,11 +126,13 @@ def print_totals(results: dict[Path, tuple[Profile, Profile]], like: str, core: 
     rows = []
     for path, (ours, theirs) in results.items():
         counts = ours.instructions, theirs.instructions, ours.cycles, theirs.cycles
-        speeds = theirs.cycles / ours.cycles, theirs.native_cycles / ours.native_cycles
-        rows.append([name_of(path), *(f"{count / 1e3:.1f}" for count in counts), *(f"{each:.2f}" for each in speeds)])
+        goals = GOALS.get(name_of(path), {}).get(core, (1.05 if core in ("N1", "V2") else 1, 1.5))
+        speed = judged(theirs.cycles / ours.cycles, *goals)
+        native_speed = f"{theirs.native_cycles / ours.native_cycles:.2f}"
+        rows.append([name_of(path), *(f"{count / 1e3:.1f}" for count in counts), *speed, native_speed])
     print(f"\n{core}, like {like}: thousands of instructions and of modelled cycles")
-    header = ["model", "qstage instructions", "LiteRT's", "qstage cycles", "LiteRT's", "speed", "without Python"]
-    print(table(header, rows), flush=True)
+    header = ["model", "qstage instructions", "LiteRT's", "qstage cycles", "LiteRT's"]
+    print(table([*header, "speed", "must", "aim", "reached", "speed without Python"], rows), flush=True)
 
 
 def print_functions(title: str, measured: Profile) -> None:

@@ -45,7 +45,7 @@ def row(name: str) -> list[object]:
     cells = [
         name,
         *(f"{time * 1e6:.0f}" for time in times.values()),
-        *judged(times[BACKENDS[0]] / times["litert"], 1, 0.75),
+        *judged(times[BACKENDS[0]] / times["litert"], 0.9, 0.6),
     ]
     if not find_spec("tflite_micro"):
         return [*cells, "", ""]
