@@ -12,15 +12,18 @@ enum {
     MOST_STRIDE = 8,
 };
 
-// The panels and the row of padding follow this in memory.
+// The panels, the weights of the left-over and the row of padding follow this in memory.
 typedef struct {
     qs_depthwise_plan plan;
     qs_depthwise_loops loops;
+    int8_t *left_over_weights; // [channel][tap]
 } prepared_layer;
 
-// Returns the address of an output's first weight, less its zero point. Those of its next taps are PANEL apart.
-static const int16_t *weights_of(const qs_packed *weights, ptrdiff_t output) {
-    return (const int16_t *)(weights->panels + output / PANEL * weights->panel_bytes) + output % PANEL;
+// Returns a weight less its zero point. Here taps are numbered down each kernel column, unlike the packed weights.
+QS_INLINE int16_t weight_at(const qs_packed *weights, ptrdiff_t output, ptrdiff_t tap) {
+    const int16_t *panel = (const int16_t *)(weights->panels + output / PANEL * weights->panel_bytes);
+    const ptrdiff_t y = tap % weights->height, x = tap / weights->height;
+    return panel[(y * weights->width + x) * PANEL + output % PANEL];
 }
 
 // ---- The plan ----
@@ -36,24 +39,15 @@ static bool has_plain_geometry(const qs_layer *layer) {
 }
 
 static bool weights_fit(const qs_depthwise_loops *loops, const qs_packed *weights) {
-    for (ptrdiff_t output = 0; output < weights->groups; output++) {
-        const int16_t *own = weights_of(weights, output);
-        for (ptrdiff_t tap = 0; tap < taps_of(weights); tap++) {
-            const int16_t weight = own[tap * PANEL];
+    for (ptrdiff_t tap = 0; tap < taps_of(weights); tap++) {
+        const bool ends_pair = loops->adds_pairs_in_int16 && tap % 2;
+        for (ptrdiff_t output = 0; output < weights->groups; output++) {
+            const int16_t weight = weight_at(weights, output, tap);
             if (weight < INT8_MIN || weight > INT8_MAX) return false;
-            const bool ends_pair = loops->adds_pairs_in_int16 && tap % 2;
-            if (ends_pair && weight == INT8_MIN && own[(tap - 1) * PANEL] == INT8_MIN) return false;
+            if (ends_pair && weight == INT8_MIN && weight_at(weights, output, tap - 1) == INT8_MIN) return false;
         }
     }
     return true;
-}
-
-static bool accepts(const qs_depthwise_loops *loops, const qs_layer *layer) {
-    const ptrdiff_t channels = layer->weights.groups;
-    if (channels % DEPTHWISE_VECTOR * loops->channels_per_left_over > channels) return false;
-    // Only the loops that write uint8 can flip their input.
-    if (layer->input_dtype == QS_UINT8 && layer->stage->dtype == QS_INT8) return false;
-    return !layer->stage->offset && has_plain_geometry(layer) && weights_fit(loops, &layer->weights);
 }
 
 // The loops run along rows, so an image that is one dense column is taken as one row.
@@ -63,8 +57,26 @@ static bool is_one_column(const qs_layer *layer) {
     return dense && layer->x.input == 1 && layer->x.output == 1 && layer->x.kernel == 1 && layer->x.before == 0;
 }
 
+// A window gains nothing from sliding along a single output column.
 static bool can_slide(const qs_extent *y, const qs_extent *x) {
-    return y->kernel == 3 && x->kernel == 3 && y->stride == x->stride && x->stride <= 2 && x->before + x->stride <= 3;
+    const bool has_stride = (y->stride == x->stride || y->output == 1) && x->stride <= 2;
+    return y->kernel == 3 && x->kernel == 3 && has_stride && x->before + x->stride <= 3 && x->output > 1;
+}
+
+// Two passes join neighbouring pixels, and so fill their vectors however few the channels are. They are quicker unless
+// the scalar left-over is a small share, and unless a list of taps serves enough channels to repay its making.
+static bool has_enough_channels(const qs_depthwise_loops *loops, const qs_layer *layer) {
+    enum { LISTED_CHANNELS_PER_LEFT_OVER = 128, FEWEST_FOR_UNSHARED_TAPS = 32 };
+    const ptrdiff_t channels = layer->weights.groups, left_over = channels % DEPTHWISE_VECTOR;
+    if (can_slide(&layer->y, &layer->x)) return channels >= left_over * loops->sliding_channels_per_left_over;
+    const bool neighbours_share_taps = is_one_column(layer) || min(layer->x.kernel, layer->x.output) > 1;
+    if (!neighbours_share_taps && channels < FEWEST_FOR_UNSHARED_TAPS) return false;
+    return channels >= max(loops->fewest_listed_channels, left_over * LISTED_CHANNELS_PER_LEFT_OVER);
+}
+
+static bool accepts(const qs_depthwise_loops *loops, const qs_layer *layer) {
+    if (layer->stage->offset || !has_plain_geometry(layer) || !has_enough_channels(loops, layer)) return false;
+    return weights_fit(loops, &layer->weights);
 }
 
 // Returns the input values along one axis that `outputs` neighbours read.
@@ -78,26 +90,35 @@ static ptrdiff_t band_length(const qs_extent *extent, ptrdiff_t wanted, ptrdiff_
     return min(round_up(ceil_div(extent->output, parts), group), extent->output);
 }
 
+static ptrdiff_t left_over_of(const qs_depthwise_plan *plan) { return plan->channels - plan->vector_channels; }
+static bool lists_pixels(const qs_depthwise_plan *plan) { return !plan->slides || left_over_of(plan); }
+
+static bool has_column_groups(const qs_depthwise_loops *loops, const qs_depthwise_plan *plan) {
+    return plan->slides && loops->depth == 4;
+}
+
 // Returns all of the plan but its addresses.
 static qs_depthwise_plan plan_of(const qs_depthwise_loops *loops, const qs_layer *layer) {
     const bool turned = is_one_column(layer);
     const ptrdiff_t channels = layer->weights.groups;
-    qs_depthwise_plan plan = {.stage = *layer->stage,
+    qs_depthwise_plan plan = {.ending = ending_of(layer->stage),
                               .y = turned ? layer->x : layer->y,
                               .x = turned ? layer->y : layer->x,
                               .in_row = layer->in.row,
                               .out_row = layer->out.row,
                               .channels = channels,
                               .vector_channels = channels - channels % DEPTHWISE_VECTOR,
-                              .flip = layer->input_dtype == QS_UINT8 ? 0x80 : 0};
-    const ptrdiff_t column_bytes = plan.x.stride * channels;
+                              .input_flip = layer->input_dtype == QS_UINT8 ? INT8_MIN : 0};
+    plan.slides = can_slide(&plan.y, &plan.x);
+    const ptrdiff_t list_bytes = lists_pixels(&plan) ? plan.y.kernel * sizeof(const int8_t *) : 0;
+    const ptrdiff_t column_bytes = plan.x.stride * (channels + list_bytes);
     plan.band_columns = band_length(&plan.x, BAND_ROW_BYTES / column_bytes, COLUMN_GROUP);
     plan.band_rows = band_length(&plan.y, BAND_BYTES / column_bytes / plan.band_columns / plan.y.stride, ROW_GROUP);
     plan.bands_down = ceil_div(plan.y.output, plan.band_rows);
     plan.bands_across = ceil_div(plan.x.output, plan.band_columns);
-    plan.slides = loops->slide_3x3 && can_slide(&plan.y, &plan.x);
     plan.tap_count = round_up(taps_of(&layer->weights), loops->taps_at_once);
-    plan.panel_bytes = sizeof(qs_depthwise_panel) + PANEL * plan.tap_count;
+    const ptrdiff_t weight_count = has_column_groups(loops, &plan) ? 2 * 3 * loops->depth : plan.tap_count;
+    plan.panel_bytes = sizeof(qs_depthwise_panel) + PANEL * weight_count;
     return plan;
 }
 
@@ -116,8 +137,14 @@ ptrdiff_t qs_plan_depthwise(const qs_depthwise_loops *loops, qs_layer *layer) {
     if (!accepts(loops, layer)) return 0;
     const qs_depthwise_plan plan = plan_of(loops, layer);
     layer->items = layer->images * plan.bands_down * plan.bands_across;
-    layer->scratch_bytes = (plan.tap_count + listed_rows(&plan, plan.band_rows)) * sizeof(const int8_t *);
-    return sizeof(prepared_layer) + CACHE_LINE + all_panel_bytes(&plan) + padding_bytes(&plan);
+    layer->scratch_bytes = listed_rows(&plan, plan.band_rows) * sizeof(const int8_t *);
+    if (lists_pixels(&plan)) {
+        const ptrdiff_t taps = plan.band_rows * reach(&plan.x, plan.band_columns) * plan.y.kernel + loops->taps_at_once;
+        layer->scratch_bytes += plan.band_rows * plan.band_columns * sizeof(qs_depthwise_pixel);
+        layer->scratch_bytes += taps * sizeof(const int8_t *);
+    }
+    const ptrdiff_t left_over_bytes = left_over_of(&plan) * taps_of(&layer->weights);
+    return sizeof(prepared_layer) + CACHE_LINE + all_panel_bytes(&plan) + left_over_bytes + padding_bytes(&plan);
 }
 
 // sum((x - z) * w) = sum(x * w) - z * sum(w), where x and z are signed, and the last term joins the bias.
@@ -125,31 +152,41 @@ static void prepare_channel(const prepared_layer *prepared, const qs_layer *laye
                             qs_depthwise_panel *panel) {
     const qs_depthwise_plan *plan = &prepared->plan;
     const ptrdiff_t lane = output % PANEL, depth = prepared->loops.depth;
-    const int64_t zero_point = layer->zero_point - plan->flip;
+    const int64_t zero_point = layer->zero_point + plan->input_flip;
     panel->bias[lane] = wrap(wrap(bias) - zero_point * layer->weights.sums[output]);
 
-    const channel own = channel_at(plan->stage.rule, plan->stage.parameters, plan->stage.channels > 1 ? output : 0);
-    if (has_scale32(plan->stage.rule))
+    const qs_stage *stage = layer->stage;
+    const channel own = channel_at(stage->rule, stage->parameters, stage->channels > 1 ? output : 0);
+    if (has_scale32(stage->rule))
         panel->scale32[lane] = own.scale32;
     else
         panel->multiplier[lane] = own.multiplier;
     panel->shift[lane] = own.shift;
 
-    const int16_t *weights = weights_of(&layer->weights, output);
-    const bool by_columns = plan->slides && depth == 4;
-    for (ptrdiff_t tap = 0; tap < taps_of(&layer->weights); tap++) {
-        const ptrdiff_t group = by_columns ? tap % 3 : tap / depth, place = by_columns ? tap / 3 : tap % depth;
-        panel->weights[(group * PANEL + lane) * depth + place] = (int8_t)weights[tap * PANEL];
+    const ptrdiff_t taps = taps_of(&layer->weights), group_bytes = PANEL * depth;
+    int8_t *cell = panel->weights + lane * depth;
+    for (ptrdiff_t tap = 0; tap < taps; tap++) {
+        const int8_t weight = (int8_t)weight_at(&layer->weights, output, tap);
+        if (output >= plan->vector_channels) {
+            prepared->left_over_weights[(output - plan->vector_channels) * taps + tap] = weight;
+        } else if (has_column_groups(&prepared->loops, plan)) {
+            cell[tap / 3 * group_bytes + tap % 3] = weight;
+            cell[(3 + tap / 3) * group_bytes + tap % 3 + 1] = weight;
+        } else {
+            cell[tap / depth * group_bytes + tap % depth] = weight;
+        }
     }
 }
 
 void qs_prepare_depthwise(const qs_depthwise_loops *loops, const qs_layer *layer, const int64_t *bias) {
     prepared_layer *prepared = layer->prepared;
-    *prepared = (prepared_layer){plan_of(loops, layer), *loops};
+    *prepared = (prepared_layer){.plan = plan_of(loops, layer), .loops = *loops};
     qs_depthwise_plan *plan = &prepared->plan;
     char *panels = line_start(prepared + 1);
     plan->panels = memset(panels, 0, all_panel_bytes(plan));
-    plan->padding = memset(panels + all_panel_bytes(plan), layer->zero_point, padding_bytes(plan));
+    prepared->left_over_weights = (int8_t *)panels + all_panel_bytes(plan);
+    int8_t *padding = prepared->left_over_weights + left_over_of(plan) * taps_of(&layer->weights);
+    plan->padding = memset(padding, layer->zero_point, padding_bytes(plan));
     for (ptrdiff_t output = 0; output < plan->channels; output++)
         prepare_channel(prepared, layer, output, bias ? bias[output] : 0,
                         (qs_depthwise_panel *)(panels + output / PANEL * plan->panel_bytes));
@@ -157,63 +194,56 @@ void qs_prepare_depthwise(const qs_depthwise_loops *loops, const qs_layer *layer
 
 // ---- A call ----
 
-// Computes the last channels of a line one at a time. `rule` is a constant.
-QS_INLINE void finish_left_over(qs_rule rule, const qs_layer *layer, qs_depthwise_line line) {
-    const qs_depthwise_plan plan = *(const qs_depthwise_plan *)layer->prepared;
-    const ptrdiff_t tap_count = taps_of(&layer->weights);
-    for (ptrdiff_t output = plan.vector_channels; output < plan.channels; output++) {
-        const int16_t *weights = weights_of(&layer->weights, output);
-        channel own = channel_at(rule, plan.stage.parameters, plan.stage.channels > 1 ? output : 0);
-        own.bias = panel_of(&plan, output)->bias[output % PANEL];
-        for (ptrdiff_t pixel = 0; pixel < line.pixels; pixel++) {
-            const ptrdiff_t at = pixel * plan.x.stride * plan.channels + output;
-            int32_t sum = 0;
-            QS_VECTORISE
-            for (ptrdiff_t tap = 0; tap < tap_count; tap++)
-                sum += (int8_t)(line.taps[tap][at] ^ plan.flip) * weights[tap * PANEL];
-            const result y = finish_one(rule, QS_QUICK, &plan.stage, sum, own);
-            store_one(QS_INT8, line.out, pixel * plan.channels + output, y);
-        }
-    }
-}
-
-QS_NOINLINE void run_left_over(const qs_layer *layer, const qs_depthwise_line *line) {
-    switch (layer->stage->rule) {
-    case QS_DOUBLE: finish_left_over(QS_DOUBLE, layer, *line); break;
-    case QS_DOUBLE_UP: finish_left_over(QS_DOUBLE_UP, layer, *line); break;
-    case QS_SINGLE: finish_left_over(QS_SINGLE, layer, *line); break;
-    default: QS_ASSERT(layer->stage->rule == QS_F32); finish_left_over(QS_F32, layer, *line);
-    }
-}
-
-// Lists the taps of the window whose top row is rows[0], and whose first column is `left`.
-QS_INLINE void list_taps(const qs_depthwise_plan *plan, const int8_t *const *rows, ptrdiff_t left, ptrdiff_t inside,
-                         const int8_t **taps) {
-    const ptrdiff_t height = plan->y.kernel, width = plan->x.kernel, channels = plan->channels;
-    const int8_t *padding = plan->padding;
-    for (ptrdiff_t y = 0; y < height; y++) {
-        const int8_t *row = rows[y];
-        for (ptrdiff_t x = left; x < left + width; x++)
-            *taps++ = (size_t)x < (size_t)inside ? row + x * channels : padding;
-    }
-}
-
-// The windows of a row that lie between its left and its right padding make one line. Each other window is a line.
-QS_INLINE void run_lines(const qs_layer *layer, const qs_depthwise_band *band, const int8_t **taps) {
+// Computes the last channels of the pixels one at a time. `rule` is a constant.
+QS_INLINE void finish_left_over(qs_rule rule, const qs_layer *layer, const qs_depthwise_pixel *pixels,
+                                ptrdiff_t count) {
     const prepared_layer *prepared = layer->prepared;
-    const qs_depthwise_plan *plan = &prepared->plan;
-    for (ptrdiff_t tap = taps_of(&layer->weights); tap < plan->tap_count; tap++) taps[tap] = plan->padding;
-    for (ptrdiff_t row = 0; row < band->rows; row++)
-        for (ptrdiff_t column = 0; column < band->columns;) {
-            const ptrdiff_t left = column * plan->x.stride - band->before;
-            const ptrdiff_t room = band->inside - left - plan->x.kernel;
-            const qs_depthwise_line line = {taps, left >= 0 && room > 0 ? room / plan->x.stride + 1 : 1,
-                                            band->out + row * plan->out_row + column * plan->channels};
-            list_taps(plan, band->input_rows + row * plan->y.stride, left, band->inside, taps);
-            if (!plan->slides) prepared->loops.sum_taps(plan, &line);
-            if (plan->vector_channels < plan->channels) run_left_over(layer, &line);
-            column += line.pixels;
+    const qs_depthwise_plan plan = prepared->plan;
+    const qs_stage stage = *layer->stage;
+    const ptrdiff_t taps = taps_of(&layer->weights);
+    const int8_t *weights = prepared->left_over_weights;
+    for (ptrdiff_t output = plan.vector_channels; output < plan.channels; output++, weights += taps) {
+        channel own = channel_at(rule, stage.parameters, stage.channels > 1 ? output : 0);
+        own.bias = panel_of(&plan, output)->bias[output % PANEL];
+        for (const qs_depthwise_pixel *pixel = pixels; pixel < pixels + count; pixel++) {
+            int32_t sum = 0;
+            for (ptrdiff_t tap = 0; tap < taps; tap++)
+                sum += (pixel->taps[tap][output] ^ plan.input_flip) * weights[tap];
+            store_one(QS_INT8, pixel->out, output, finish_one(rule, QS_QUICK, &stage, sum, own));
         }
+    }
+}
+
+QS_NOINLINE void run_left_over(const qs_layer *layer, const qs_depthwise_pixel *pixels, ptrdiff_t count) {
+    switch (layer->stage->rule) {
+    case QS_DOUBLE: finish_left_over(QS_DOUBLE, layer, pixels, count); break;
+    case QS_DOUBLE_UP: finish_left_over(QS_DOUBLE_UP, layer, pixels, count); break;
+    case QS_SINGLE: finish_left_over(QS_SINGLE, layer, pixels, count); break;
+    default: QS_ASSERT(layer->stage->rule == QS_F32); finish_left_over(QS_F32, layer, pixels, count);
+    }
+}
+
+// Lists a band's output pixels, and after them their taps. For each output row, the input under it is listed column by
+// column, so that the taps of neighbouring pixels overlap in the list. The structs are copies, which no store can
+// alias.
+QS_INLINE void list_pixels(qs_depthwise_plan plan, qs_depthwise_band band, qs_depthwise_pixel *pixels) {
+    const int8_t **taps = (const int8_t **)(pixels + band.rows * band.columns);
+    const ptrdiff_t height = plan.y.kernel, width = reach(&plan.x, band.columns);
+    const ptrdiff_t before = min(band.before, width);
+    for (ptrdiff_t row = 0; row < band.rows; row++, taps += width * height) {
+        for (ptrdiff_t y = 0; y < height; y++) {
+            const int8_t *input_row = band.input_rows[row * plan.y.stride + y];
+            ptrdiff_t tap = y;
+            for (; tap < before * height; tap += height) taps[tap] = plan.padding;
+            for (ptrdiff_t x = 0; x < band.inside; x++, tap += height) taps[tap] = input_row + x * plan.channels;
+            for (; tap < width * height; tap += height) taps[tap] = plan.padding;
+        }
+        for (ptrdiff_t x = 0; x < band.columns; x++)
+            *pixels++ = (qs_depthwise_pixel){taps + x * plan.x.stride * height,
+                                             band.out + row * plan.out_row + x * plan.channels};
+    }
+    // The taps that fill the last pixel's last group have no weight, but are read.
+    for (ptrdiff_t tap = height * plan.x.kernel; tap < plan.tap_count; tap++) *taps++ = plan.padding;
 }
 
 // Describes the band whose first output pixel is at `top` and `left`, and lists its input in `input_rows`.
@@ -241,7 +271,8 @@ void qs_run_depthwise(const qs_layer *layer, void *scratch, const char *input, c
                       ptrdiff_t end) {
     const prepared_layer *prepared = layer->prepared;
     const qs_depthwise_plan *plan = &prepared->plan;
-    const int8_t **taps = scratch, **input_rows = taps + plan->tap_count;
+    const int8_t **input_rows = scratch;
+    qs_depthwise_pixel *pixels = (qs_depthwise_pixel *)(input_rows + listed_rows(plan, plan->band_rows));
     for (ptrdiff_t item = begin; item < end; item++) {
         ptrdiff_t image = 0, down = 0, across = 0;
         if (item) { // a small layer would notice the divisions
@@ -252,6 +283,8 @@ void qs_run_depthwise(const qs_layer *layer, void *scratch, const char *input, c
         const qs_depthwise_band band = band_at(plan, input + image * layer->in.image, out + image * layer->out.image,
                                                down * plan->band_rows, across * plan->band_columns, input_rows);
         if (plan->slides) prepared->loops.slide_3x3(plan, &band);
-        if (!plan->slides || plan->vector_channels < plan->channels) run_lines(layer, &band, taps);
+        if (lists_pixels(plan)) list_pixels(*plan, band, pixels);
+        if (!plan->slides) prepared->loops.sum_taps(plan, pixels, band.rows * band.columns);
+        if (left_over_of(plan)) run_left_over(layer, pixels, band.rows * band.columns);
     }
 }

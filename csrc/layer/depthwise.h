@@ -2,6 +2,7 @@
 // and their scalar left-over. An instruction set supplies only the loops over whole vectors.
 #pragma once
 
+#include "layer/fused.h"
 #include "layer/packed.h"
 
 enum { DEPTHWISE_VECTOR = PANEL / 2 }; // the fewest channels that a kernel takes
@@ -14,12 +15,12 @@ typedef struct {
         float scale32[PANEL];
     };
     int32_t shift[PANEL];
-    int8_t weights[]; // [tap / depth][channel][depth], padded with 0
+    int8_t weights[]; // [tap / depth][channel][depth], padded with 0. Taps are numbered down each kernel column
 } qs_depthwise_panel;
 
 // What stays the same in all items of a layer.
 typedef struct {
-    qs_stage stage;
+    qs_ending ending;
     qs_extent y, x;
     ptrdiff_t in_row, out_row;           // steps in bytes
     ptrdiff_t channels, vector_channels; // `channels` is also the step from one pixel to the next
@@ -28,7 +29,7 @@ typedef struct {
     ptrdiff_t tap_count; // with those that fill the last group
     ptrdiff_t panel_bytes;
     const char *panels;
-    uint8_t flip;          // makes the input signed
+    int8_t input_flip;     // makes the input signed
     const int8_t *padding; // a row of the input's zero point, as long as any row that a band reads
 } qs_depthwise_plan;
 
@@ -40,23 +41,25 @@ typedef struct {
     char *out;
 } qs_depthwise_band;
 
-// Output pixels along one row. Pixel i finds the channels of tap t at taps[t] + i * x.stride * channels.
+// One output pixel, and the input pixel or the padding under each of its taps.
 typedef struct {
     const int8_t *const *taps;
-    ptrdiff_t pixels;
     char *out;
-} qs_depthwise_line;
+} qs_depthwise_pixel;
 
 // The loops of one instruction set. Both compute the first `vector_channels` channels.
 typedef struct {
-    int depth;                  // taps whose weights lie side by side
-    int taps_at_once;           // a multiple of the depth. The list of taps is padded to a multiple of this
-    bool adds_pairs_in_int16;   // the products of taps 2i and 2i + 1, so their weights must not both be -128
-    int channels_per_left_over; // with fewer channels for each scalar one, two passes are quicker
+    int depth;                // taps whose weights lie side by side
+    int taps_at_once;         // a multiple of the depth. The list of taps is padded to a multiple of this
+    bool adds_pairs_in_int16; // the products of taps 2i and 2i + 1, so their weights must not both be -128
+    // Two passes are quicker with fewer channels than these: for each scalar one in a 3x3 window, and in a list of
+    // taps.
+    int sliding_channels_per_left_over, fewest_listed_channels;
     // For 3x3 kernels with equal strides of 1 or 2, and x.before + x.stride <= 3. It may read one input row more than
-    // a band needs. If the depth is 4, the taps of each kernel column make one group. NULL if there is no such loop.
+    // a band needs. If the depth is 4, each kernel column is one group that ends in a 0. Three groups that start with
+    // the 0 follow, for the next output row.
     void (*slide_3x3)(const qs_depthwise_plan *plan, const qs_depthwise_band *band);
-    void (*sum_taps)(const qs_depthwise_plan *plan, const qs_depthwise_line *line);
+    void (*sum_taps)(const qs_depthwise_plan *plan, const qs_depthwise_pixel *pixels, ptrdiff_t count);
 } qs_depthwise_loops;
 
 // The three functions of a qs_fused_depthwise, for the given loops.

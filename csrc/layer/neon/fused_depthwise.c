@@ -6,22 +6,51 @@
 
 enum { DEPTH = 1, TAPS_AT_ONCE = 2 };
 
-QS_INLINE void add_widened(int32x4_t *sums, int16x8_t products) {
-    sums[0] = vaddw_s16(sums[0], vget_low_s16(products));
-    sums[1] = vaddw_high_s16(sums[1], products);
+// These are volatile, so that they run in the order of the source. With intrinsics, gcc puts an instruction right
+// behind the one that it waits for, and copies products between registers.
+
+QS_INLINE int16x8_t multiply(int8x8_t x, int8x8_t w) {
+    int16x8_t products;
+    __asm__ volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products) : "w"(x), "w"(w));
+    return products;
 }
 
-QS_INLINE lanes add_taps(lanes sums, const int8_t *const *taps, ptrdiff_t offset, const int8_t *weights, int width,
-                         sign_flip flip) {
-    int8x16_t x[2], w[2];
-    FOR_EACH (i, 2) {
-        x[i] = signed_16(flip, width == PANEL ? vld1q_s8(taps[i] + offset) : load_low(taps[i] + offset));
-        w[i] = vld1q_s8(weights + i * PANEL);
-    }
-    const int16x8_t low = vmull_s8(vget_low_s8(x[0]), vget_low_s8(w[0]));
-    add_widened(sums.v, vmlal_s8(low, vget_low_s8(x[1]), vget_low_s8(w[1])));
-    if (width == PANEL) add_widened(sums.v + 2, vmlal_high_s8(vmull_high_s8(x[0], w[0]), x[1], w[1]));
-    return sums;
+QS_INLINE int16x8_t multiply_add(int16x8_t products, int8x8_t x, int8x8_t w) {
+    __asm__ volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(products) : "w"(x), "w"(w));
+    return products;
+}
+
+QS_INLINE int16x8_t multiply_half(int8x16_t x, int8x16_t w, int half) {
+    int16x8_t products;
+    if (half == 0)
+        __asm__ volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products) : "w"(x), "w"(w));
+    else
+        __asm__ volatile("smull2 %0.8h, %1.16b, %2.16b" : "=w"(products) : "w"(x), "w"(w));
+    return products;
+}
+
+QS_INLINE int16x8_t multiply_add_half(int16x8_t products, int8x16_t x, int8x16_t w, int half) {
+    if (half == 0)
+        __asm__ volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(products) : "w"(x), "w"(w));
+    else
+        __asm__ volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(products) : "w"(x), "w"(w));
+    return products;
+}
+
+QS_INLINE void add_widened(half_lanes *sums, int16x8_t products) {
+    __asm__ volatile("saddw %0.4s, %1.4s, %2.4h" : "=w"(sums->v[0]) : "w"(sums->v[0]), "w"(products));
+    __asm__ volatile("saddw2 %0.4s, %1.4s, %2.8h" : "=w"(sums->v[1]) : "w"(sums->v[1]), "w"(products));
+}
+
+QS_INLINE void add_taps(half_lanes sums[][PIXELS_AT_ONCE], int8x16_t x[][TAPS_AT_ONCE], const int8x16_t *weights,
+                        int pixels, int halves) {
+    int16x8_t pairs[2][PIXELS_AT_ONCE];
+    FOR_EACH (n, pixels)
+        FOR_EACH (half, halves) pairs[half][n] = multiply_half(x[n][0], weights[0], half);
+    FOR_EACH (n, pixels)
+        FOR_EACH (half, halves) pairs[half][n] = multiply_add_half(pairs[half][n], x[n][1], weights[1], half);
+    FOR_EACH (n, pixels)
+        FOR_EACH (half, halves) add_widened(&sums[half][n], pairs[half][n]);
 }
 
 // ---- The 3x3 window ----
@@ -39,7 +68,7 @@ typedef struct {
 QS_INLINE column load_column(const int8_t *const *rows, ptrdiff_t offset, int stride, sign_flip flip) {
     (void)stride;
     column loaded;
-    FOR_EACH (row, 3) loaded.rows[row] = signed_8(flip, vld1_s8(rows[row] + offset));
+    FOR_EACH (row, 3) loaded.rows[row] = flip_8(flip, vld1_s8(rows[row] + offset));
     return loaded;
 }
 
@@ -48,28 +77,39 @@ QS_INLINE column uniform_column(const int8_t *value) {
     return (column){{values, values, values}};
 }
 
-typedef struct {
-    half_lanes bias;
-    int8x8_t taps[9];
-} window;
+typedef column column_weights;
 
-QS_INLINE window load_window(const qs_depthwise_panel *panel, ptrdiff_t lane) {
-    window loaded;
-    FOR_EACH (i, 2) loaded.bias.v[i] = vld1q_s32(panel->bias + lane + 4 * i);
-    FOR_EACH (tap, 9) loaded.taps[tap] = vld1_s8(panel->weights + tap * PANEL + lane);
+QS_INLINE column_weights load_weights(const int8_t *weights, int x) {
+    column_weights loaded;
+    FOR_EACH (y, 3) loaded.rows[y] = vld1_s8(weights + (3 * x + y) * PANEL);
     return loaded;
 }
 
-QS_INLINE half_lanes window_sums(const window *weights, const column *columns, int row) {
-    (void)row;
-    int16x8_t pairs[5];
-    FOR_EACH (tap, 9) {
-        const int8x8_t x = columns[tap % 3].rows[tap / 3], w = weights->taps[tap];
-        pairs[tap / 2] = tap % 2 ? vmlal_s8(pairs[tap / 2], x, w) : vmull_s8(x, w);
+typedef struct {
+    half_lanes at[PIXELS_AT_ONCE];
+    int16x8_t pairs[PIXELS_AT_ONCE]; // the latest products, which are not yet in the sums
+} window_sums;
+
+// A pair is widened between the two multiplications of the next, so that no instruction waits for the one before.
+QS_INLINE void add_column(window_sums *sums, const int32_t *bias, const column_weights *weights, int x,
+                          const column *columns, int stride, int pixels) {
+    if (x == 0)
+        FOR_EACH (n, pixels) sums->at[n] = (half_lanes){{vld1q_s32(bias), vld1q_s32(bias + 4)}};
+    FOR_EACH (y, 3) {
+        const int tap = 3 * x + y;
+        const int8x8_t w = weights->rows[y];
+        int16x8_t next[PIXELS_AT_ONCE];
+        FOR_EACH (n, pixels) {
+            const int8x8_t input = columns[n * stride].rows[y];
+            next[n] = tap % 2 ? multiply_add(sums->pairs[n], input, w) : multiply(input, w);
+        }
+        FOR_EACH (n, pixels) {
+            if (tap > 0 && tap % 2 == 0) add_widened(&sums->at[n], sums->pairs[n]);
+            sums->pairs[n] = next[n];
+        }
     }
-    half_lanes sums = weights->bias;
-    FOR_EACH (i, 5) add_widened(sums.v, pairs[4 - i]); // the last tap has no pair, and so is ready first
-    return sums;
+    if (x == 2)
+        FOR_EACH (n, pixels) add_widened(&sums->at[n], sums->pairs[n]);
 }
 
 #include "fused_depthwise-inl.h"
@@ -77,7 +117,8 @@ QS_INLINE half_lanes window_sums(const window *weights, const column *columns, i
 static const qs_depthwise_loops loops = {.depth = DEPTH,
                                          .taps_at_once = TAPS_AT_ONCE,
                                          .adds_pairs_in_int16 = true,
-                                         .channels_per_left_over = 32,
+                                         .sliding_channels_per_left_over = 64,
+                                         .fewest_listed_channels = 32,
                                          .slide_3x3 = slide_3x3,
                                          .sum_taps = sum_taps};
 

@@ -16,19 +16,25 @@ typedef struct {
 } column;
 
 // Each argument holds two taps of eight channels.
-QS_INLINE column join_pairs(int8x16_t first, int8x16_t second, sign_flip flip) {
-    const int16x8_t a = (int16x8_t)signed_16(flip, first), b = (int16x8_t)signed_16(flip, second);
+QS_INLINE column join_pairs(int8x16_t first, int8x16_t second) {
+    const int16x8_t a = (int16x8_t)first, b = (int16x8_t)second;
     return (column){{(int8x16_t)vzip1q_s16(a, b), (int8x16_t)vzip2q_s16(a, b)}};
 }
 
-QS_INLINE lanes add_taps(lanes sums, const int8_t *const *taps, ptrdiff_t offset, const int8_t *weights, int width,
-                         sign_flip flip) {
-    int8x16_t x[4];
-    FOR_EACH (i, 4) x[i] = width == PANEL ? vld1q_s8(taps[i] + offset) : load_low(taps[i] + offset);
-    const column halves[2] = {join_pairs(vzip1q_s8(x[0], x[1]), vzip1q_s8(x[2], x[3]), flip),
-                              join_pairs(vzip2q_s8(x[0], x[1]), vzip2q_s8(x[2], x[3]), flip)};
-    FOR_EACH (i, width / 4) sums.v[i] = vdotq_s32(sums.v[i], halves[i / 2].v[i % 2], vld1q_s8(weights + 16 * i));
-    return sums;
+QS_INLINE int8x16_t pair_up(int8x16_t a, int8x16_t b, int half) { return half ? vzip2q_s8(a, b) : vzip1q_s8(a, b); }
+
+QS_INLINE void add_taps(half_lanes sums[][PIXELS_AT_ONCE], int8x16_t x[][TAPS_AT_ONCE], const int8x16_t *weights,
+                        int pixels, int halves) {
+    FOR_EACH (n, pixels) {
+        int8x16_t pairs[2][2];
+        column joined[2];
+        FOR_EACH (half, halves)
+            FOR_EACH (i, 2) pairs[half][i] = pair_up(x[n][2 * i], x[n][2 * i + 1], half);
+        FOR_EACH (half, halves) joined[half] = join_pairs(pairs[half][0], pairs[half][1]);
+        FOR_EACH (half, halves)
+            FOR_EACH (i, 2)
+                sums[half][n].v[i] = vdotq_s32(sums[half][n].v[i], joined[half].v[i], weights[2 * half + i]);
+    }
 }
 
 // ---- The 3x3 window ----
@@ -41,7 +47,7 @@ QS_INLINE column load_column(const int8_t *const *rows, ptrdiff_t offset, int st
     int8x16_t x[4];
     FOR_EACH (row, 3) x[row] = load_low(rows[row] + offset);
     x[3] = stride == 1 ? load_low(rows[3] + offset) : x[2];
-    return join_pairs(vzip1q_s8(x[0], x[1]), vzip1q_s8(x[2], x[3]), flip);
+    return join_pairs(flip_16(flip, vzip1q_s8(x[0], x[1])), flip_16(flip, vzip1q_s8(x[2], x[3])));
 }
 
 QS_INLINE column uniform_column(const int8_t *value) {
@@ -50,37 +56,37 @@ QS_INLINE column uniform_column(const int8_t *value) {
 }
 
 typedef struct {
-    const int32_t *bias;
-    column taps[2][3]; // by output row and kernel column
-} window;
+    column of_row[2];
+} column_weights;
 
-// The lower output row has the same weights, one input row further down.
-QS_INLINE window load_window(const qs_depthwise_panel *panel, ptrdiff_t lane) {
-    window loaded = {.bias = panel->bias + lane};
-    FOR_EACH (x, 3)
-        FOR_EACH (i, 2) {
-            const int8x16_t upper = vld1q_s8(panel->weights + (x * PANEL + lane + 4 * i) * DEPTH);
-            loaded.taps[0][x].v[i] = upper;
-            loaded.taps[1][x].v[i] = (int8x16_t)vshlq_n_u32((uint32x4_t)upper, 8);
-        }
+QS_INLINE column_weights load_weights(const int8_t *weights, int x) {
+    column_weights loaded;
+    FOR_EACH (row, 2)
+        FOR_EACH (i, 2) loaded.of_row[row].v[i] = vld1q_s8(weights + ((3 * row + x) * PANEL + 4 * i) * DEPTH);
     return loaded;
 }
 
-// SDOT overwrites its addend. Volatile makes each pixel load its own bias, where a copy would occupy a vector unit.
-QS_INLINE half_lanes window_sums(const window *weights, const column *columns, int row) {
-    typedef int32_t four __attribute__((vector_size(16), aligned(4), may_alias));
-    half_lanes sums;
-    FOR_EACH (i, 2) sums.v[i] = (int32x4_t)((const volatile four *)weights->bias)[i];
-    FOR_EACH (x, 3)
-        FOR_EACH (i, 2) sums.v[i] = vdotq_s32(sums.v[i], columns[x].v[i], weights->taps[row][x].v[i]);
-    return sums;
+typedef struct {
+    half_lanes at[2 * PIXELS_AT_ONCE];
+} window_sums;
+
+QS_INLINE void add_column(window_sums *sums, const int32_t *bias, const column_weights *weights, int x,
+                          const column *columns, int stride, int pixels) {
+    const int rows = rows_at_once(stride);
+    if (x == 0)
+        FOR_EACH (n, pixels * rows) sums->at[n] = load_bias_here(bias);
+    FOR_EACH (n, pixels * rows) {
+        const column input = columns[n / rows * stride], w = weights->of_row[n % rows];
+        FOR_EACH (i, 2) sums->at[n].v[i] = vdotq_s32(sums->at[n].v[i], input.v[i], w.v[i]);
+    }
 }
 
 #include "fused_depthwise-inl.h"
 
 static const qs_depthwise_loops loops = {.depth = DEPTH,
                                          .taps_at_once = TAPS_AT_ONCE,
-                                         .channels_per_left_over = 16,
+                                         .sliding_channels_per_left_over = 32,
+                                         .fewest_listed_channels = 16,
                                          .slide_3x3 = slide_3x3,
                                          .sum_taps = sum_taps};
 
