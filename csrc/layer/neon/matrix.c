@@ -49,6 +49,12 @@ QS_INLINE int8x16_t pair_in_all_lanes(int16x8_t values, int pair) {
     return x;
 }
 
+// gcc would otherwise repeat the load just before each use, where an in-order core must wait for it.
+QS_INLINE int8x16_t loaded_here(int8x16_t weights) {
+    __asm__ volatile("" : "+w"(weights));
+    return weights;
+}
+
 QS_INLINE void start_products(int16x8_t *products, int8x16_t x, int8x16_t w) {
     __asm__ volatile("smull %0.8h, %2.8b, %3.8b\nsmull2 %1.8h, %2.16b, %3.16b"
                      : "=&w"(products[0]), "=w"(products[1])
@@ -100,14 +106,14 @@ QS_INLINE void step_doubly(qs_tile *t, tile_sums *sums, int rows, int vectors, p
 
         FOR_EACH (i, halves) start_products(current + 2 * i, first, w[i]);
         FOR_EACH (i, halves)
-            if (weights_change) w[i] = weights_at(*t, 4 * next.panel + i, 4);
+            if (weights_change) w[i] = loaded_here(weights_at(*t, 4 * next.panel + i, 4));
         if (has_next) first = pair_in_all_lanes(loaded[next.row], next.first_pair);
 
         if (n > 0) add_to_sums(sums, turn_at(n - 1, rows, panels), previous, 2 * halves);
 
         FOR_EACH (i, halves) add_products(current + 2 * i, second, w[2 + i]);
         FOR_EACH (i, halves)
-            if (weights_change) w[2 + i] = weights_at(*t, 4 * next.panel + 2 + i, 4);
+            if (weights_change) w[2 + i] = loaded_here(weights_at(*t, 4 * next.panel + 2 + i, 4));
         if (has_next) second = pair_in_all_lanes(loaded[next.row], next.first_pair + 1);
     }
     add_to_sums(sums, turn_at(turns - 1, rows, panels), products[(turns - 1) % 2], 2 * halves);
