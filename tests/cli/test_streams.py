@@ -10,6 +10,7 @@ from support import draw, need, same
 
 import qstage
 from qstage._cli import main
+from qstage._models.compiled import CompiledModel
 
 FRAMES = draw(np.random.default_rng(0), (6, 1, 1, 8), "int8")
 
@@ -105,3 +106,14 @@ def test_every_command_takes_until(capsys):
     Path("dump/7.bin").write_bytes(bytes(16))
     assert main(["diff", "model.tflite", "dump", "--until", "7"]) == 0
     assert main(["diff", "model.tflite", "dump"]) == 2
+
+
+def test_an_export_from_a_release_that_could_not_run_the_model_is_still_compared(monkeypatch):
+    """Such an export has only the layers, each with its own random input."""
+    with monkeypatch.context() as older:
+        older.setattr(CompiledModel, "refusal", "it reads a state variable")
+        assert main(["export", "model.tflite", "out"]) == 0
+    assert main(["diff", "model.tflite", "out"]) == 0
+    path = next(Path("out").glob("*/output.npy"))
+    np.save(path, ~np.load(path))
+    assert main(["diff", "model.tflite", "out"]) == 1

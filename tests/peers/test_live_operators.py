@@ -17,10 +17,15 @@ import qstage
 pytestmark = pytest.mark.peers
 
 CASES = [(like, case) for like in RUNNERS for case in cases_of(like)]
-# The others in more/ have operators that qstage lacks: keyword_svdf, person_detect_vela and streaming_vad.
+# Of the other .tflite files in more/, person_detect_vela is NPU code, and lenet_float_tail has its own test.
 BOTH = ["ad01_int8", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8"]
 BOTH += [f"more/{name}" for name in ("hello_world", "mcunet_vww", "micro_speech", "mobilenet_v2_int8", "seanet_conv0")]
-REAL = {"tflite-micro": [*BOTH, "more/person_detect"], "litert-ref": [*BOTH, "more/mobilenet_v1_uint8"]}
+BOTH += [f"more/{name}" for name in ("streaming_vad", "wake_word", "lstm_mnist", "rnnoise", "speaker_16x8")]
+BOTH += [f"more/{name}" for name in ("presence", "yolo_person", "mobilenet_shape", "shufflenet_detector")]
+REAL = {
+    "tflite-micro": [*BOTH, "more/person_detect", "more/keyword_svdf"],
+    "litert-ref": [*BOTH, "more/mobilenet_v1_uint8", "more/deeplab_uint8"],
+}
 
 
 def live_outputs(like, content, frames):
@@ -73,6 +78,13 @@ def test_real_model(like, name, rng):
     model = qstage.load(path, like=like)
     frames = [[noise(rng, tensor, amplitude) for tensor in model.inputs] for amplitude in (1, 1 / 4, 1 / 32)]
     check_each_tensor(like, path.read_bytes(), model, frames * (10 if model._compiled.states else 1))
+
+
+@pytest.mark.parametrize("like", [like for like in RUNNERS if "@" not in like])
+def test_a_real_model_with_a_float_tail(like, rng):
+    path = real_model("more/lenet_float_tail")
+    model = qstage.load(path, like=like, until=6)
+    check_each_tensor(like, path.read_bytes(), model, [[noise(rng, model.inputs[0], 1)] for _ in range(3)])
 
 
 def noise(rng, tensor, amplitude):

@@ -10,7 +10,7 @@ def stream_micro(content, frames, indices):
     from tflite_micro.python.tflite_micro import runtime
 
     keep = runtime.InterpreterConfig.kPreserveAllTensors
-    interpreter = runtime.Interpreter.from_bytes(content, arena_size=2**21 + 8 * len(content), intrepreter_config=keep)
+    interpreter = runtime.Interpreter.from_bytes(content, arena_size=2**23 + 8 * len(content), intrepreter_config=keep)
     for inputs in frames:
         for place, values in enumerate(inputs):
             interpreter.set_input(values, place)

@@ -27,7 +27,7 @@ def accepts_every_call(new, old):
     return kept and optional and places[: len(old_places)] == old_places
 
 
-@pytest.mark.parametrize("release", ["d17fb6e"])
+@pytest.mark.parametrize("release", ["d17fb6e", "dbcfa72"])
 def test_all_that_a_release_offered_is_still_there(release):
     old, new = json.loads((DATA / "releases" / f"{release}.json").read_text("utf-8")), describe()
     assert set(old["names"]) - set(new["names"]) == set()
