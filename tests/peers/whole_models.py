@@ -9,6 +9,8 @@ X86 = os.uname().machine == "x86_64"
 def stream_micro(content, frames, indices):
     from tflite_micro.python.tflite_micro import runtime
 
+    # The runtime cannot keep every tensor if it follows a memory plan from the file.
+    content = content.replace(b"OfflineMemoryAllocation", b"IgnoredMemoryAllocation")
     keep = runtime.InterpreterConfig.kPreserveAllTensors
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=2**23 + 8 * len(content), intrepreter_config=keep)
     for inputs in frames:
