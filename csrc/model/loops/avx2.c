@@ -80,8 +80,32 @@ ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t co
     return at;
 }
 
+QS_INLINE __m128i eight_values(const uint8_t *values, ptrdiff_t index, ptrdiff_t size) {
+    const __m128i *from = (const __m128i *)(values + index * size);
+    return size == 1 ? _mm_cvtepi8_epi16(_mm_loadl_epi64(from)) : _mm_loadu_si128(from);
+}
+
+ptrdiff_t qs_avx2_svdf_sum(const qs_svdf_sum *step, const uint8_t *state, const int16_t *weights, ptrdiff_t count,
+                           int32_t *sums) {
+    const ptrdiff_t terms = step->terms, size = step->value_size;
+    ptrdiff_t unit = 0;
+    for (; unit + QS_SVDF_UNITS <= count; unit += QS_SVDF_UNITS) {
+        __m128i parts[QS_SVDF_UNITS] = {0};
+        for (ptrdiff_t term = 0; term + QS_SVDF_TERMS <= terms; term += QS_SVDF_TERMS)
+            FOR_EACH (i, QS_SVDF_UNITS) {
+                const ptrdiff_t at = (unit + i) * terms + term;
+                const __m128i w = _mm_loadu_si128((const __m128i *)(weights + at));
+                parts[i] = _mm_add_epi32(parts[i], _mm_madd_epi16(eight_values(state, at, size), w));
+            }
+        const __m128i totals = _mm_hadd_epi32(_mm_hadd_epi32(parts[0], parts[1]), _mm_hadd_epi32(parts[2], parts[3]));
+        __m128i *to = (__m128i *)(sums + unit);
+        _mm_storeu_si128(to, _mm_add_epi32(_mm_loadu_si128(to), totals));
+    }
+    return unit;
+}
+
 const qs_step_loops qs_avx2_step_loops = {PLAIN_LOOPS, .weighted_sum = qs_avx2_weighted_sum,
-                                          .quantize = qs_avx2_quantize};
+                                          .quantize = qs_avx2_quantize, .svdf_sum = qs_avx2_svdf_sum};
 
 QS_TARGET_END
 #endif

@@ -6,6 +6,7 @@
 #include "model/steps/combine.h"
 #include "model/steps/pool.h"
 #include "model/steps/quantize.h"
+#include "model/steps/svdf.h"
 #include "model/steps/weighted_sum.h"
 
 // Each of these computes as many of `count` elements as fill whole vectors, and returns that number.
@@ -14,6 +15,11 @@ typedef ptrdiff_t qs_weighted_sum_vectors(const qs_weighted_sum *step, const uin
                                           ptrdiff_t count, uint8_t *out);
 typedef ptrdiff_t qs_quantize_vectors(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out);
 typedef ptrdiff_t qs_look_up_vectors(const uint8_t *entries, const uint8_t *x, ptrdiff_t count, uint8_t *out);
+
+// Adds to the sums of whole groups of units their whole groups of terms, and returns the number of those units.
+enum { QS_SVDF_UNITS = 4, QS_SVDF_TERMS = 8 };
+typedef ptrdiff_t qs_svdf_sum_vectors(const qs_svdf_sum *step, const uint8_t *state, const int16_t *weights,
+                                      ptrdiff_t count, int32_t *sums);
 
 struct qs_step_loops {
     // Plain C, from loops-inl.h
@@ -24,11 +30,13 @@ struct qs_step_loops {
     qs_weighted_sum_vectors *weighted_sum;
     qs_quantize_vectors *quantize;
     qs_look_up_vectors *look_up;
+    qs_svdf_sum_vectors *svdf_sum;
 };
 
 // The AVX-512 back ends use these too.
 qs_weighted_sum_vectors qs_avx2_weighted_sum;
 qs_quantize_vectors qs_avx2_quantize;
+qs_svdf_sum_vectors qs_avx2_svdf_sum;
 
 // out[i] = entries[x[i]], for a table of 256 bytes.
 void qs_look_up_bytes(const qs_backend *backend, const uint8_t *entries, const uint8_t *x, ptrdiff_t count,

@@ -1,7 +1,5 @@
-#include "model/work.h"
+#include "model/loops/loops.h"
 #include "stage/scalar.h"
-
-#include "model/steps/svdf.h"
 
 QS_INLINE int32_t value_at(const void *values, ptrdiff_t index, ptrdiff_t size) {
     return size == 1 ? ((const int8_t *)values)[index] : ((const int16_t *)values)[index];
@@ -26,24 +24,30 @@ void qs_svdf_shift_step(const void *parameters, const qs_work *work) {
         shift_rows(*shift, 2, *work);
 }
 
-QS_INLINE void sum_units(qs_svdf_sum svdf, ptrdiff_t size, qs_work work) {
-    ptrdiff_t unit = work.begin % svdf.units;
-    for (ptrdiff_t i = work.begin; i < work.end; i++) {
-        const uint8_t *state = work.inputs[0] + i * svdf.terms * size;
-        const uint8_t *weights = (const uint8_t *)svdf.weights + unit * svdf.terms * size;
-        uint32_t sum = (uint32_t)svdf.bias[unit];
-        for (ptrdiff_t j = 0; j < svdf.terms; j++)
-            sum += (uint32_t)(value_at(state, j, size) * value_at(weights, j, size));
-        const int64_t high = high_product(wrap(sum), svdf.multiplier, svdf.right_shift, HALF);
-        work.out[i] = (uint8_t)clamp(away(high, right_of(svdf.right_shift)) + svdf.zero_point, INT8_MIN, INT8_MAX);
-        unit = unit + 1 < svdf.units ? unit + 1 : 0;
+static void sum_units(const qs_svdf_sum *svdf, const qs_work *work, ptrdiff_t first, ptrdiff_t count) {
+    const ptrdiff_t terms = svdf->terms, size = svdf->value_size, first_unit = first % svdf->units;
+    const uint8_t *state = work->inputs[0] + first * terms * size;
+    const int16_t *weights = svdf->weights + first_unit * terms;
+    int32_t *sums = work->scratch;
+    qs_svdf_sum_vectors *vectors = work->backend->step_loops->svdf_sum;
+    memcpy(sums, svdf->bias + first_unit, count * sizeof *sums);
+    const ptrdiff_t vector_units = vectors ? vectors(svdf, state, weights, count, sums) : 0;
+    const ptrdiff_t vector_terms = terms - terms % QS_SVDF_TERMS;
+    for (ptrdiff_t unit = vector_terms == terms ? vector_units : 0; unit < count; unit++) { // the scalar left-over
+        const ptrdiff_t done = unit < vector_units ? vector_terms : 0;
+        uint32_t sum = (uint32_t)sums[unit];
+        for (ptrdiff_t i = unit * terms + done; i < (unit + 1) * terms; i++)
+            sum += (uint32_t)(value_at(state, i, size) * weights[i]);
+        sums[unit] = wrap(sum);
     }
 }
 
 void qs_svdf_sum_step(const void *parameters, const qs_work *work) {
     const qs_svdf_sum *svdf = parameters;
-    if (svdf->value_size == 1)
-        sum_units(*svdf, 1, *work);
-    else
-        sum_units(*svdf, 2, *work);
+    for (ptrdiff_t first = work->begin; first < work->end;) {
+        const ptrdiff_t count = min(min(STEP_ACCUMULATORS, work->end - first), svdf->units - first % svdf->units);
+        sum_units(svdf, work, first, count);
+        qs_finish_flat(work->backend, svdf->stage, work->scratch, count, work->out + first);
+        first += count;
+    }
 }

@@ -9,12 +9,12 @@ typedef struct {
 
 void qs_svdf_shift_step(const void *parameters, const qs_work *work);
 
-// out = double(bias + sum(state * weights)) + zero_point, as int8, over the `terms` values of one unit.
+// out = stage(bias + sum(state * weights)), over the `terms` values of one unit.
 typedef struct {
-    const void *weights; // of the state's type
+    const int16_t *weights;
     const int32_t *bias; // with the state's zero point folded in
     ptrdiff_t units, terms, value_size;
-    int32_t multiplier, right_shift, zero_point;
+    const qs_stage *stage;
 } qs_svdf_sum;
 
 void qs_svdf_sum_step(const void *parameters, const qs_work *work);

@@ -7,7 +7,7 @@ activation to integers.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -116,11 +116,10 @@ def _steps(stages_of: Callable[[BoundNode[Svdf]], _Stages], node: BoundNode[Svdf
     )
     newest = before.temporary((x.shape[0], feature_weights.shape[0]))
     bias = biases[0].values if biases else np.zeros(units, np.int32)
-    scale = cast("tuple[int, int]", (stages.output.multiplier, stages.output.right_shift))
     return [
         step_of_layer(layer, x, newest),
         svdf_shift_step(before, newest, after),
-        svdf_sum_step(after, y, time_weights.values.reshape(units, -1), bias, scale),
+        svdf_sum_step(after, y, time_weights.values.reshape(units, -1), bias, stages.output),
     ]
 
 

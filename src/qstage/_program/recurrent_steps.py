@@ -7,6 +7,8 @@ import numpy as np
 from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._layers.linear import Linear
+from .._native import ffi
+from .._stage.base import Stage
 from .arena import CACHE_LINE
 from .steps import CStep, Step, _c_step, _dtype_code, _require, copy_step, stand_in
 
@@ -23,15 +25,16 @@ def svdf_shift_step(before: Tensor, newest: Tensor, after: Tensor) -> CStep:
     return _c_step("svdf_shift", fields, [before, newest], after, newest.size, before.size // 4 + newest.size)
 
 
-def svdf_sum_step(state: Tensor, y: Tensor, weights: Array, bias: Array, scale: tuple[int, int]) -> CStep:
+def svdf_sum_step(state: Tensor, y: Tensor, weights: Array, bias: Array, stage: Stage) -> CStep:
     """Give each unit's weighted sum of the state. `weights` has a row for each unit."""
     _require("svdf_sum", [state], 1, [weights.dtype.name])
     _require("svdf_sum", [y], 1, ["int8"])
     units, terms = weights.shape
     folded_bias = bias - state.zero_point * weights.sum(1, dtype=np.int64)
-    fields = {"weights": weights, "bias": folded_bias.astype(np.int32), "units": units, "terms": terms}
-    fields |= {"value_size": state.dtype.itemsize, "multiplier": scale[0], "right_shift": scale[1]}
-    return _c_step("svdf_sum", fields | {"zero_point": y.zero_point}, [state], y, y.size, state.size + 8 * y.size)
+    words = ffi.from_buffer("int16_t[]", weights.astype(np.int16, order="C"))
+    fields = {"weights": words, "bias": folded_bias.astype(np.int32), "units": units, "terms": terms}
+    fields |= {"value_size": state.dtype.itemsize, "stage": stage}
+    return _c_step("svdf_sum", fields, [state], y, y.size, state.size + 8 * y.size)
 
 
 def _bytes_like(size: int) -> Tensor:
