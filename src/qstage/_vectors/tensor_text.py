@@ -12,7 +12,8 @@ from .._graph.tensor import Tensor
 from .._models.inputs import how_to_quantize
 
 # A spreadsheet's errors, such as #N/A and #DIV/0!, are not comments.
-_COMMENT = re.compile(r"(?:#(?!N/A|[A-Z/0]+[!?])|//).*|/\*[\s\S]*?(?:\*/|\Z)")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*|//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_ADDRESS = re.compile(r"@(?<!\S@)([0-9a-fA-F]+)(?!\S)")  # the search is quick because it starts with a plain character
 _DECLARATION = re.compile(r"\A[^{=]*=(?=\s*\{)")  # of a C array
 _SPACES = [chr(code) for code in range(ord("\N{IDEOGRAPHIC SPACE}") + 1) if chr(code).isspace() and chr(code) != "\n"]
 _SEPARATORS = str.maketrans(dict.fromkeys([*',;[]{}"`', *_SPACES], " "))  # no (): to a spreadsheet, (3) is -3
@@ -27,6 +28,13 @@ _EXACT = 2**53  # values pass through float64
 
 def _line_ends(match: re.Match[str]) -> str:
     return " " + "\n" * match[0].count("\n")
+
+
+def _without_comments_and_declaration(text: str) -> str:
+    # A search for one character is far quicker than a pattern, and most dumps have none of these.
+    if "#" in text or "/" in text:
+        text = _COMMENT.sub(_line_ends, text)
+    return _DECLARATION.sub(_line_ends, text) if "=" in text else text
 
 
 def _lines(text: str) -> Iterator[re.Match[str]]:
@@ -56,7 +64,7 @@ class TensorText:
         self.word_type = np.dtype(f">{'i' if self.signed else 'u'}{tensor.dtype.itemsize}")
         self.full_words = re.compile(rf"\n*(?:[0-9a-fA-F]{{{2 * tensor.dtype.itemsize}}}(?:\n|\Z))*")
         # Each step keeps the lines, and the last keeps every position too.
-        self.source = _DECLARATION.sub(_line_ends, _COMMENT.sub(_line_ends, text)).replace("\N{MINUS SIGN}", "-")
+        self.source = _without_comments_and_declaration(text).replace("\N{MINUS SIGN}", "-")
         self.text = self.source.translate(_SEPARATORS)
         self.start = next((line.start() for line in _lines(self.text) if not self._is_title(line[0])), len(self.text))
 
@@ -112,12 +120,11 @@ class TensorText:
 
     def _numbers(self) -> Array:
         parts, count, begin = [np.zeros(0)], 0, self.start
-        if self.hexadecimal and (signed := re.compile(r"[-+]\S*").search(self.text, begin)):
+        may_have_signs = self.hexadecimal and ("-" in self.text or "+" in self.text)
+        if may_have_signs and (signed := re.compile(r"[-+]\S*").search(self.text, begin)):
             cause = "has a sign, but a hexadecimal word has none; a file of decimals must be named .txt or .csv"
             raise self._refusal(signed.start(), f"{signed[0][:40]!r} {cause}")
-        for address in (
-            re.compile(r"(?<!\S)@([0-9a-fA-F]+)(?!\S)").finditer(self.text, begin) if self.hexadecimal else ()
-        ):
+        for address in _ADDRESS.finditer(self.text, begin) if self.hexadecimal else ():
             for part in self._parse(begin, address.start()):
                 parts.append(part)
                 count += part.size
