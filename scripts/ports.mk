@@ -20,10 +20,9 @@ $(FREE)/ready:
 	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge python-freethreading=3.14 pip
 	@touch $@
 
-# With the flags of the main build, only the cffi glue is compiled again. The rest includes no header of Python's.
-$(FREE)/installed: $(FREE)/ready $(C_SOURCES) $(shell find src -name '*.py') setup.py pyproject.toml | $(NATIVE)
-	CFLAGS="$$($(PY) -c 'import sysconfig; print(sysconfig.get_config_var("CFLAGS"))')" \
-		scripts/cached $(FREE_PY) -m pip install -q '.[test]'
+# Warnings are no errors here, because cffi defines _CFFI_NO_LIMITED_API twice on a free-threaded Python.
+$(FREE)/installed: $(FREE)/ready $(C_SOURCES) $(shell find src -name '*.py') setup.py pyproject.toml
+	$(FREE_PY) -m pip install -q '.[test]'
 	@touch $@
 
 THREAD_TESTS := stage/test_threads stage/test_stress models/test_load stage/test_layouts layers/test_matmul layers/test_conv layers/test_batches stage/test_wide

@@ -72,5 +72,5 @@ def test_check_tells_its_bytes_from_literts_rule_on_a_model_with_few_ties(capsys
 
 
 def test_check_lists_what_it_leaves_out(capsys):
-    assert main(["check", str(real_model("more/keyword_svdf")), "--like", "tflite-micro", "--runs", "4"]) == 0
-    assert "Not checked: SVDF at 1, 3, 5, 7, 9, 10, 11" in capsys.readouterr().out
+    assert main(["check", str(real_model("more/lenet_float_tail")), "--like", "tflite-micro", "--runs", "4"]) == 0
+    assert "Not checked: LOG_SOFTMAX at 6" in capsys.readouterr().out
