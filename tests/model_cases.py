@@ -19,7 +19,7 @@ from qstage._formats.tflite.kinds import KINDS
 from qstage._operators.registry import supported
 from qstage._runtimes.table import TABLE
 
-NAMES = "tflite-micro", "tflite-micro@2026.09", "litert-ref", "litert-ref@2.3"
+NAMES = "tflite-micro", "tflite-micro@2026.09", "litert-ref", "litert-ref@2.3", "litert", "litert-arm64", "litert-a53"
 RECORD = DATA / "operators"
 FRAMES = 5  # for a model with state
 _MAKERS = {kind: maker for module in MODULES for kind, maker in module.MAKERS.items()}
@@ -72,5 +72,5 @@ def digest(outputs):
 
 def recorded_digests(like):
     """Reads the runtime's own file, and the folder that has one more file for each later kind of operator."""
-    paths = [RECORD / f"{like}.json", *sorted((RECORD / like).glob("*.json"))]
+    paths = [*RECORD.glob(f"{like}.json"), *sorted((RECORD / like).glob("*.json"))]
     return {case: value for path in paths for case, value in json.loads(path.read_text("utf-8")).items()}

@@ -9,6 +9,6 @@ GRAPH_MAKERS  For the random graphs, functions of (rng, x, earlier tensors). Eac
 more_cases    A function that adds cases to the ones that the registry gives, such as "ADD-int8-int8".
 """
 
-from . import elementwise, layers, moves, recurrent
+from . import elementwise, layers, moves, recurrent, reductions
 
-MODULES = layers, recurrent, elementwise, moves
+MODULES = layers, recurrent, elementwise, reductions, moves

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import model_maker as make
 import numpy as np
-from model_maker import integers, pick, random_tensor
+from model_maker import T, integers, pick, random_tensor
 
 
 def random_shape(rng, least_rank=1, most_rank=4):
@@ -41,3 +41,12 @@ def near_a_tie(rng, tensor, scale):
 def moved(rng, x, shape):
     """The output of an operator that does not rescale. Now and then its quantization says otherwise."""
     return random_tensor(rng, shape, x.dtype) if rng.random() < 0.25 else replace(x, shape=tuple(shape))
+
+
+def with_offsets(rng, tensors):
+    for tensor in tensors:
+        tensor.zero_point = pick(rng, [-32768, 32767, integers(rng, -9000, 9000)])
+
+
+def probabilities(x):
+    return T(x.shape, x.dtype, 1 / 256 ** np.dtype(x.dtype).itemsize, np.iinfo(x.dtype).min)

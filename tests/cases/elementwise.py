@@ -1,23 +1,18 @@
-"""The operators that do arithmetic between layers."""
+"""The operators that do arithmetic on each value or pair of values."""
 
 from dataclasses import replace
 from math import atanh, log
 
 import model_maker as make
 import numpy as np
-from model_maker import Op, T, constant, integers, pick, random_tensor, random_values
+from model_maker import Op, T, integers, pick, random_tensor, random_values
 
-from .common import all_bytes, near_a_tie, random_activation, random_image, random_pair, random_shape
+from .common import all_bytes, near_a_tie, probabilities, random_activation, random_shape, with_offsets
 
 
 def _sweep(dtype):
     """Every value of a type of 8 or 16 bits."""
     return np.arange(2**16, dtype=np.uint16).view(dtype) if dtype == "int16" else all_bytes(dtype)
-
-
-def _with_offsets(rng, tensors):
-    for tensor in tensors:
-        tensor.zero_point = pick(rng, [-32768, 32767, integers(rng, -9000, 9000)])
 
 
 def _broadcast_shape(rng, shape):
@@ -41,7 +36,7 @@ def pair(rng, kind, dtype, _, variant=None):
     else:
         y = near_a_tie(rng, y, pick(rng, [a, b]).scale)
     if variant == "offsets":
-        _with_offsets(rng, [a, b, y])
+        with_offsets(rng, [a, b, y])
     if layout == "one" or (layout == "broadcast" and rng.random() < 0.3):
         b.data = random_values(rng, b)
     options = {"FusedActivationFunction": random_activation(rng)} if kind in ("ADD", "SUB", "MUL") else {}
@@ -81,7 +76,7 @@ def rectifier(rng, kind, dtype, _, variant=None):
         x.scale = make.random_scale(rng, -10, 1)
         y.scale = x.scale * 2 ** rng.uniform(-4, 3)
     if variant == "offsets":
-        _with_offsets(rng, [x, y])
+        with_offsets(rng, [x, y])
     return Op(kind, [x], y, {"Alpha": alpha} if kind == "LEAKY_RELU" else {}), [values]
 
 
@@ -111,38 +106,12 @@ def combine(rng, kind, dtype, _):
     return Op(kind, [a, b], y, {"FusedActivationFunction": random_activation(rng)}), inputs
 
 
-def mean(rng, kind, dtype, _, variant=None):
-    x, keep = random_image(rng, dtype), rng.random() < 0.5
-    axes = pick(rng, [[1, 2], [1, 2], [2, 1], [1], [-1], [0, 2], [1, 3, 1], [0, 1, 2, 3]])
-    if rng.random() < 0.25:  # a mean of one value shows the multiplier alone
-        x, axes = replace(x, shape=(1, 1, 1, 999)), [1, 2]
-    gone = {axis % 4 for axis in axes}
-    shape = tuple(1 if axis in gone else n for axis, n in enumerate(x.shape) if keep or axis not in gone)
-    x.zero_point = make.random_zero_point(rng, dtype, 20)
-    y = replace(x, shape=shape)
-    if rng.random() < 0.7:
-        y = replace(
-            near_a_tie(rng, y, x.scale / pick(rng, [1, 1, 4])), zero_point=make.random_zero_point(rng, dtype, 20)
-        )
-    if variant == "offsets":
-        _with_offsets(rng, [x, y])
-    return Op(kind, [x, constant(axes)], y, {"KeepDims": keep}), None
-
-
-def pool(rng, kind, dtype, _):
-    x, padding, stride = random_image(rng, dtype), pick(rng, [make.SAME, make.VALID]), random_pair(rng, 1, 3)
-    size = random_pair(rng, 1, 5 if padding == make.VALID else 7)
-    sizes = (make.output_size(x.shape[1 + i], size[i], stride[i], padding) for i in (0, 1))
-    y = replace(x, shape=(x.shape[0], *sizes, x.shape[3]))
-    return Op(kind, [x], y, make.window(size, stride, padding, random_activation(rng))), None
-
-
 def _convert_wide(rng, kind, source, target, variant):
     """To or from an integer type of more than 8 bits."""
     shape = (2048,) if source == "int32" else _sweep(source).shape
     x, y = random_tensor(rng, shape, source), random_tensor(rng, shape, target)
     if variant == "offsets" or {source, target} not in ({"int16"}, {"int16", "float32"}):
-        _with_offsets(rng, [each for each in (x, y) if each.dtype in ("int16", "int32") and rng.random() < 0.5])
+        with_offsets(rng, [each for each in (x, y) if each.dtype in ("int16", "int32") and rng.random() < 0.5])
     if target != "float32":
         y = pick(rng, [y, replace(y, scale=x.scale), near_a_tie(rng, y, x.scale * 2.0 ** integers(rng, -8, 8))])
     if source == "int32":
@@ -163,10 +132,6 @@ def convert(rng, kind, source, target, variant=None):
     return Op(kind, [x], y), [all_bytes(source)]
 
 
-def _probabilities(x):
-    return T(x.shape, x.dtype, 1 / 256 ** np.dtype(x.dtype).itemsize, np.iinfo(x.dtype).min)
-
-
 def _int16_function(rng, kind):
     """Every value, at any scale, or at or near a power of two."""
     power = 2.0 ** integers(rng, -13, -10) * pick(rng, [1, 1.0005, 0.9995, 1.001])
@@ -180,7 +145,7 @@ def logistic(rng, kind, dtype, _):
         return _int16_function(rng, kind)
     share = (integers(rng, 130, 254) + 0.5) / 256
     x = replace(random_tensor(rng, (256,), dtype), scale=log(share / (1 - share)) / integers(rng, 3, 100))
-    return Op(kind, [x], _probabilities(x)), [all_bytes(dtype)]
+    return Op(kind, [x], probabilities(x)), [all_bytes(dtype)]
 
 
 def tanh(rng, kind, dtype, _):
@@ -190,22 +155,6 @@ def tanh(rng, kind, dtype, _):
     result = (integers(rng, 2, 126) + 0.5) / 128 * pick(rng, [1 - 1e-6, 1 + 1e-6])
     x = replace(random_tensor(rng, (256,), dtype), scale=atanh(result) / integers(rng, 3, 100))
     return Op(kind, [x], T(x.shape, dtype, 1 / 128, 128 * (dtype == "uint8"))), [all_bytes(dtype)]
-
-
-def _int16_softmax(rng, kind):
-    shape = pick(rng, [(2000, 2), (400, 10), (2, 3, 4, 12), (7,), (3, 1), (3, 1001)])
-    x = T(shape, "int16", make.random_scale(rng, -16, -10))
-    return Op(kind, [x], T(shape, "int16", 2**-15), {"Beta": pick(rng, [1.0, 1.0, 0.7, 2.5])}), None
-
-
-def softmax(rng, kind, dtype, target):
-    if dtype == "int16":
-        return _int16_softmax(rng, kind)
-    shape = pick(rng, [(256, 2), (40, 10), (2, 3, 4, 12), (7,), (3, 1), (4, 500), (3, 1001)])
-    x = replace(random_tensor(rng, shape, dtype), scale=make.random_scale(rng, -4 if shape[-1] > 500 else -8, 0))
-    every_distance = np.stack([all_bytes(dtype), np.full(256, np.iinfo(dtype).max, dtype)], 1)
-    op = Op(kind, [x], _probabilities(replace(x, dtype=target)), {"Beta": pick(rng, [1.0, 1.0, 0.7, 2.5])})
-    return op, [every_distance] if shape == every_distance.shape else None
 
 
 def _rectifier_in_a_graph(rng, x, _tensors):
@@ -229,18 +178,15 @@ MAKERS = {
     **dict.fromkeys(["MAXIMUM", "MINIMUM", "PRELU"], pair),
     **dict.fromkeys(["RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH"], rectifier),
     "MUL": product,
-    **dict.fromkeys(["AVERAGE_POOL_2D", "MAX_POOL_2D"], pool),
     **dict.fromkeys(["QUANTIZE", "DEQUANTIZE"], convert),
-    "MEAN": mean,
     "LOGISTIC": logistic,
     "TANH": tanh,
-    "SOFTMAX": softmax,
 }
 NOT_RUN = {"litert-ref": "int16-(int16|float32)-offsets$"}
-COUNTS = {"MUL": 22, "ADD": 8, "MEAN": 8, "SOFTMAX": 8, "LOGISTIC": 6}  # MUL's tell float32 from float64
+COUNTS = {"MUL": 22, "ADD": 8, "LOGISTIC": 6}  # MUL's tell float32 from float64
 COUNTS |= {"SUB": 8, "PRELU": 8, "LEAKY_RELU": 5, "HARD_SWISH": 8}
 GRAPH_MAKERS = [_rectifier_in_a_graph, _pair_in_a_graph]
-_WITH_OFFSETS = "ADD", "SUB", "MEAN", "LEAKY_RELU", "RELU6", "QUANTIZE"
+_WITH_OFFSETS = "ADD", "SUB", "LEAKY_RELU", "RELU6", "QUANTIZE"
 
 
 def more_cases(like, cases):

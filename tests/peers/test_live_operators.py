@@ -1,22 +1,26 @@
 """Each operator that `load` offers, and each tensor of real models, against the installed runtimes.
 
 As a script, with tests/ on PYTHONPATH, it adds the outputs of new cases to tests/data/operators.
+An argument is a pattern that the names of those cases must contain.
 """
 
 import json
+import re
+import sys
 
 import model_maker
 import numpy as np
 import pytest
 from model_cases import RECORD, as_list, cases_of, digest, models_of, recorded_digests, recorded_models
 from support import real_model, same
-from whole_models import FEBRUARY, RUNNERS, STREAMS
+from whole_models import DELEGATED, FEBRUARY, RUNNERS, STREAMS
 
 import qstage
+from qstage._models.operator import library_of
 
-pytestmark = pytest.mark.peers
+pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:.*experimental_preserve_all_tensors")]
 
-CASES = [(like, case) for like in RUNNERS for case in cases_of(like)]
+CASES = [(like, case) for like in STREAMS for case in cases_of(like)]
 # Of the other .tflite files in more/, person_detect_vela is NPU code, and lenet_float_tail has its own test.
 BOTH = ["ad01_int8", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8"]
 BOTH += [f"more/{name}" for name in ("hello_world", "mcunet_vww", "micro_speech", "mobilenet_v2_int8", "seanet_conv0")]
@@ -56,12 +60,23 @@ def check_each_tensor(like, content, model, frames):
             same(ours.ravel(), theirs[tensor].ravel())
 
 
+def check_each_library(like, content, model):
+    """Check that `show` names XNNPACK for just the operators that the default interpreter hands to it."""
+    delegated = set(DELEGATED[like](content))
+    for operator in (each for each in model.operators if each.outputs):
+        is_delegated = operator.output.index in delegated
+        assert library_of(operator) == ("XNNPACK" if is_delegated else "built-in"), (operator, operator.node)
+
+
 @pytest.mark.parametrize(("like", "case"), CASES)
 def test_operator(like, case):
     if FEBRUARY and like.startswith("tflite-micro") and case.startswith("DEPTHWISE") and case.endswith("none"):
         pytest.skip("February's build crashes on a depthwise layer with no bias")
     for content, frames in models_of(case, 40):
-        check_each_tensor(like, content, qstage.Model(content, like=like), frames)
+        model = qstage.Model(content, like=like)
+        check_each_tensor(like, content, model, frames)
+        if like in DELEGATED:
+            check_each_library(like, content, model)
     assert live_digest(like, case) == recorded_digests(like)[case]
 
 
@@ -105,9 +120,9 @@ def test_variables(like, dtype, rng):
         check_each_tensor(like, content, model, [[noise(rng, model.inputs[0], 1)] for _ in range(5)])
 
 
-def record_new_cases(like):
+def record_new_cases(like, pattern):
     recorded = recorded_digests(like)
-    for case in (case for case in cases_of(like) if case not in recorded):
+    for case in (case for case in cases_of(like) if case not in recorded and re.search(pattern, case)):
         path = RECORD / like / f"{case.partition('-')[0]}.json"
         path.parent.mkdir(exist_ok=True)
         digests = json.loads(path.read_text("utf-8")) if path.exists() else {}
@@ -115,5 +130,5 @@ def record_new_cases(like):
 
 
 if __name__ == "__main__":
-    for like in RUNNERS:
-        record_new_cases(like)
+    for like in STREAMS:
+        record_new_cases(like, "".join(sys.argv[1:]))

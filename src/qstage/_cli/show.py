@@ -9,7 +9,7 @@ import numpy as np
 
 from .._diagnose.overflow import overflowing_channels
 from .._graph.tensor import Tensor
-from .._models.operator import Operator
+from .._models.operator import Operator, library_of
 from .._stage.stages import FixedPointScale, RoundingStage
 from .options import add_model_arguments, inert, load_model
 from .timing import table
@@ -34,6 +34,7 @@ def _operator(operator: Operator) -> dict[str, Any]:
         "output_shapes": [tensor.shape for tensor in operator.outputs],
         "rounding": stage.rounding if isinstance(stage, RoundingStage) else None,
         "right_shift": shifts and [min(shifts), max(shifts)],
+        "kernel": library_of(operator),
         "computed": not operator.refusal,
         "reason": operator.refusal,
         "can_overflow": overflowing_channels(layer, x.dtype) if layer and x else [],
@@ -47,6 +48,8 @@ def _row(facts: dict[str, Any]) -> list[object]:
     )
     shifts = "..".join(map(str, facts["right_shift"] or ()))
     computed = "yes" if facts["computed"] else "no"
+    if facts["kernel"]:
+        computed += f" ({facts['kernel']} kernel)"
     return [facts["index"], facts["kind"], inputs, outputs, facts["rounding"] or "", shifts, computed]
 
 

@@ -16,9 +16,10 @@ from .._layers.linear import Linear
 from .._operators.batch_matmul import BatchMatMul, accumulators
 from .._operators.bound import BoundNode, Target, bind
 from .._operators.layers import LayerOperation, stage_of
-from .._operators.registry import steps_of
+from .._operators.registry import arithmetic_of, steps_of
 from .._program.program import Program
 from .._program.steps import Step
+from .._runtimes.runtime import LIBRARIES
 from .._stage.stages import FixedPointScale, FloatScale
 
 
@@ -95,6 +96,11 @@ def build_operator(index: int, node: Node, target: Target) -> Operator:
 def stage_for(operator: Operator, target: Target) -> FixedPointScale | FloatScale:
     """Build the stage that a computed layer would have for another runtime."""
     return stage_of(cast("BoundNode[LayerOperation]", replace(operator.node, target=target)))
+
+
+def library_of(operator: Operator) -> str | None:
+    """Name the library whose kernel computes the operator, if the runtime has more than one."""
+    return None if operator.refusal else LIBRARIES.get(arithmetic_of(operator.node).family)
 
 
 def grouped_by_reason(reasons: Iterable[tuple[Operator, str]]) -> list[str]:

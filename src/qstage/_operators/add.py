@@ -1,6 +1,6 @@
 """ADD."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -12,12 +12,12 @@ from .._base.values import INT32_MAX, Array
 from .._native import lib
 from .._program.program import Program
 from .._program.steps import Step, all_values, weighted_sum_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
 from .broadcast import Binary, broadcast_steps, combine_steps
-from .fixed_point import centered, double_stage, multiplier_of, rescale
+from .fixed_point import centered, fixed_point_stage, multiplier_of, rescale, rescale_once
 from .registry import arithmetic, steps_of
 
 _HEADROOM = 20  # bits
@@ -34,25 +34,35 @@ def _common_scale(node: BoundNode[Add]) -> float:
     return 2 * max(tensor.scale for tensor in node.inputs)
 
 
-def _output_stage(node: BoundNode[Add]) -> FixedPointScale:
-    return double_stage(_common_scale(node) / (2**_HEADROOM * node.output.scale), node.output, node.clamp)
+def _output_stage(node: BoundNode[Add], rule: str) -> FixedPointScale:
+    return fixed_point_stage(rule, _common_scale(node) / (2**_HEADROOM * node.output.scale), node.output, node.clamp)
+
+
+def _terms(node: BoundNode[Add], arrays: Sequence[Array], rescaler: Callable[[Array, int, int], Array]) -> list[Array]:
+    return [
+        rescaler(centered(x, tensor) << _HEADROOM, *multiplier_of(tensor.scale / _common_scale(node)))
+        for x, tensor in zip(arrays, node.inputs, strict=True)
+    ]
 
 
 def _rescaled_sum_steps(node: BoundNode[Add]) -> list[Step]:
     a, b = sorted(node.inputs, key=lambda tensor: tensor.scale)  # so that b only has to be halved
     multiplier, shift = multiplier_of(a.scale / _common_scale(node))
-    stage = _output_stage(node)
+    stage = _output_stage(node, "double")
     return combine_steps([a, b], node.output, lib.QS_RESCALED_SUM, stage, multiplier=multiplier, shift=shift)
 
 
 @arithmetic(Add, {MICRO: "int8", LITERT_REF: "int8 uint8"}, _rescaled_sum_steps)
 def rescaled_sum(node: BoundNode[Add], *arrays: Array) -> Array:
     """Rescale both inputs to twice the larger input scale, with 20 more bits. Add them, and requantize the sum."""
-    a, b = (
-        rescale(centered(x, tensor) << _HEADROOM, *multiplier_of(tensor.scale / _common_scale(node)))
-        for x, tensor in zip(arrays, node.inputs, strict=True)
-    )
-    return requantize(a + b, _output_stage(node))
+    a, b = _terms(node, arrays, rescale)
+    return requantize(a + b, _output_stage(node, "double"))
+
+
+@arithmetic(Add, {CMSIS_NN_SINGLE: "int8"})
+def rescaled_sum_with_single_rounding(node: BoundNode[Add], *arrays: Array) -> Array:
+    a, b = _terms(node, arrays, rescale_once)
+    return requantize(a + b, _output_stage(node, "single"))
 
 
 def _outputs_for_all_pairs(node: BoundNode[Add], steps: Callable[[BoundNode[Add]], list[Step]]) -> Array:

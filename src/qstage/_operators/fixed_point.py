@@ -83,6 +83,11 @@ def rescale(x: Array, multiplier: int, right_shift: int) -> Array:
     return away(times(shifted, multiplier), max(right_shift, 0))
 
 
+def rescale_once(x: Array, multiplier: int, right_shift: int) -> Array:
+    """Apply the rule `single`, with no zero point and no clamp."""
+    return up(x * multiplier, 31 + right_shift)
+
+
 def multiplier_of(scale: float) -> tuple[int, int]:
     """Split an operator's combined scale into a multiplier and a right shift."""
     try:
@@ -92,11 +97,15 @@ def multiplier_of(scale: float) -> tuple[int, int]:
     return int(multiplier), int(shift)
 
 
-def double_stage(scale: float, y: Tensor, clamp: tuple[int, int] | None = None) -> FixedPointScale:
+def fixed_point_stage(rule: str, scale: float, y: Tensor, clamp: tuple[int, int] | None = None) -> FixedPointScale:
     multiplier, shift = multiplier_of(scale)
     return FixedPointScale(
-        multiplier=multiplier, right_shift=shift, zero_point=y.zero_point, dtype=y.dtype, clamp=clamp
+        multiplier=multiplier, right_shift=shift, zero_point=y.zero_point, dtype=y.dtype, clamp=clamp, rounding=rule
     )
+
+
+def double_stage(scale: float, y: Tensor, clamp: tuple[int, int] | None = None) -> FixedPointScale:
+    return fixed_point_stage("double", scale, y, clamp)
 
 
 def to_fixed_point(scale: float, integer_bits: int) -> tuple[int, int, int]:

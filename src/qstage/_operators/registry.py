@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -21,6 +22,7 @@ from .bound import BoundNode
 # A specification takes the node and one array for each input. It returns an array, or a list for several outputs.
 Specification = TypeVar("Specification", bound=Callable[..., Any])
 Fast = Callable[[BoundNode[Any]], list[Step]]
+Condition = Callable[[BoundNode[Any]], bool]
 Types = tuple[str, str]  # of the first input, and of the first output
 NO_TENSOR = "none"  # stands for the type where there is no input or no output
 
@@ -28,8 +30,10 @@ NO_TENSOR = "none"  # stands for the type where there is no input or no output
 @dataclass
 class Arithmetic:
     specification: Callable[..., Any]
-    types: dict[Family, list[Types]]
+    family: Family
+    types: list[Types]
     fast: Fast | None
+    when: Condition | None
 
 
 _REGISTRY: dict[type[Operation], list[Arithmetic]] = defaultdict(list)
@@ -41,33 +45,30 @@ def _parse(listed: str) -> list[Types]:
 
 
 def arithmetic(
-    operation: type[Operation], types: Mapping[Family, str], fast: Fast | None = None
+    operation: type[Operation], types: Mapping[Family, str], fast: Fast | None = None, when: Condition | None = None
 ) -> Callable[[Specification], Specification]:
     """Register a specification. List only types that a live test covers, as "int8" or as "int8>uint8".
 
     `fast` gives C steps with the same bytes. Where it is missing, or a step lacks a type, the specification runs.
+    `when` tells whether these families take a node. One that they decline goes to the runtime's next family.
     """
 
     def register(specification: Specification) -> Specification:
-        parsed = {family: _parse(listed) for family, listed in types.items()}
-        _REGISTRY[operation].append(Arithmetic(specification, parsed, fast))
+        for family, listed in types.items():
+            _REGISTRY[operation].append(Arithmetic(specification, family, _parse(listed), fast, when))
         return specification
 
     return register
 
 
-def supported(operation: type[Operation], runtime: Runtime) -> dict[Types, Arithmetic]:
-    """Find the arithmetic for each pair of types. The runtime's first family that has one computes it."""
-    found: dict[Types, Arithmetic] = {}
-    for family in *runtime.families, Family.ANY:
-        for each in _REGISTRY[operation]:
-            for types in each.types.get(family, ()):
-                if (
-                    family is Family.ANY
-                    or runtime.only is None
-                    or types in _parse(runtime.only.get(operation.__name__, ""))
-                ):
-                    found.setdefault(types, each)
+def supported(operation: type[Operation], runtime: Runtime) -> dict[Types, list[Arithmetic]]:
+    """Find the arithmetics for each pair of types, in the order in which the runtime tries them."""
+    allowed = None if runtime.only is None else _parse(runtime.only.get(operation.__name__, ""))
+    found: dict[Types, list[Arithmetic]] = {}
+    for family, each in product((*runtime.families, Family.ANY), _REGISTRY[operation]):
+        for types in each.types if each.family is family else ():
+            if allowed is None or types in allowed:
+                found.setdefault(types, []).append(each)
     return found
 
 
@@ -83,7 +84,7 @@ def any_specification(operation: type[Operation]) -> Callable[..., Any]:
     return _REGISTRY[operation][0].specification
 
 
-def arithmetic_of(node: BoundNode[Any]) -> Arithmetic:
+def _arithmetics_for_type(node: BoundNode[Any]) -> list[Arithmetic]:
     if isinstance(node.op, Unsupported):
         raise NotComputedError(node.op.reason)
     like, types = node.target.like, (_first_type(node.inputs), _first_type(node.outputs))
@@ -95,6 +96,14 @@ def arithmetic_of(node: BoundNode[Any]) -> Arithmetic:
         listed = ", ".join(map(_described, offered))
         raise NotComputedError(f"its type is {_described(types)}; for {like} it must be one of: {listed}")
     return offered[types]
+
+
+def arithmetic_of(node: BoundNode[Any]) -> Arithmetic:
+    """Find the arithmetic that computes a node whose tensors have been checked."""
+    for each in _arithmetics_for_type(node):
+        if each.when is None or each.when(node):
+            return each
+    raise NotComputedError(f"{node.target.like} leaves it to a kernel whose arithmetic qstage does not have")
 
 
 def check_tensors(node: BoundNode[Any]) -> None:
@@ -121,8 +130,9 @@ def specification_step(node: BoundNode[Any]) -> NumpyStep:
 
 def steps_of(node: BoundNode[Any]) -> list[Step]:
     """Check a node, and give the quickest steps that compute it. Raise NotComputedError if there are none."""
-    chosen = arithmetic_of(node)
+    _arithmetics_for_type(node)  # a type that is not offered is refused before any other check
     check_tensors(node)
+    chosen = arithmetic_of(node)
     try:
         steps = chosen.fast(node) if chosen.fast else None
     except NoSuchStepError:

@@ -16,10 +16,24 @@ class Family(Enum):
 
     ANY = auto()  # every runtime has these: the layers, whose stage follows from the runtime's row
     MICRO = auto()
+    CMSIS_NN_SINGLE = auto()
     LITERT_REF = auto()
+    # LiteRT's default interpreter. A kernel whose bytes depend on the CPU is in the families that name one.
+    XNNPACK = auto()
+    XNNPACK_X86 = auto()
+    XNNPACK_ARM64 = auto()
+    BUILTIN = auto()
+    BUILTIN_X86 = auto()
+    BUILTIN_ARM64 = auto()
 
 
-MICRO, LITERT_REF = Family.MICRO, Family.LITERT_REF
+MICRO, CMSIS_NN_SINGLE, LITERT_REF = Family.MICRO, Family.CMSIS_NN_SINGLE, Family.LITERT_REF
+XNNPACK, XNNPACK_X86, XNNPACK_ARM64 = Family.XNNPACK, Family.XNNPACK_X86, Family.XNNPACK_ARM64
+BUILTIN, BUILTIN_X86, BUILTIN_ARM64 = Family.BUILTIN, Family.BUILTIN_X86, Family.BUILTIN_ARM64
+
+# What `show` calls a family, in a runtime that mixes the kernels of two libraries.
+LIBRARIES = dict.fromkeys([XNNPACK, XNNPACK_X86, XNNPACK_ARM64], "XNNPACK")
+LIBRARIES |= dict.fromkeys([BUILTIN, BUILTIN_X86, BUILTIN_ARM64], "built-in")
 
 
 class Quirk(Enum):
@@ -35,6 +49,7 @@ class Quirk(Enum):
     RESETS_VARIABLES = auto()  # one that the file does not initialize starts at its zero point
     ONLY_XNNPACK_LAYERS = auto()
     SMALL_DEPTHWISE_ROUNDS_ONCE = auto()
+    FUSES_MULTIPLY_ADD = auto()  # its compiler rounds a * b + c once
 
 
 class Interpreter(Enum):

@@ -7,7 +7,7 @@ dtypes `TABLE[like].outputs(acc_dtype)`. A row's first two fields are only its u
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from .runtime import LITERT_REF, MICRO, Interpreter, Quirk, Runtime, Special
+from .runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, Family, Interpreter, Quirk, Runtime, Special
 from .steps import (
     as_float,
     as_integer,
@@ -34,6 +34,10 @@ _MICRO_QUIRKS |= {Quirk.ALLOWS_INT16_ZERO_POINTS}
 _OLD_MICRO_QUIRKS = _MICRO_QUIRKS | {Quirk.SOME_BUILDS_SUM_16X8_IN_INT32, Quirk.SOME_BUILDS_IGNORE_HALF_PIXELS}
 _REFERENCE_QUIRKS = frozenset({Quirk.MISREADS_INT4_DEPTHWISE_WEIGHTS})
 _XNNPACK_QUIRKS = frozenset({Quirk.TRUSTS_DEPTH_MULTIPLIER, Quirk.ONLY_XNNPACK_LAYERS})
+_ARM64_QUIRKS = _XNNPACK_QUIRKS | {Quirk.FUSES_MULTIPLY_ADD}
+
+_DEFAULT_ON_X86 = Family.XNNPACK_X86, Family.XNNPACK, Family.BUILTIN_X86, Family.BUILTIN
+_DEFAULT_ON_ARM64 = Family.XNNPACK_ARM64, Family.XNNPACK, Family.BUILTIN_ARM64, Family.BUILTIN
 
 # An old version has only the operations that were recorded from it, in these types.
 _RECORDED = dict.fromkeys(
@@ -52,10 +56,19 @@ _RECORDED = dict.fromkeys(
     ),
     _BYTES,
 ) | {
+    "FullyConnected": "int8 uint8 int16",
+    "Convolution": "int8 uint8 int16",
     "Reshape": f"{_ALL} float32",
     "Quantize": f"{_BYTES} int8>uint8 uint8>int8 float32>int8 float32>uint8",
     "Dequantize": "int8>float32 uint8>float32",
 }
+
+# CMSIS-NN has these kernels. The moves do no arithmetic, so its rounding flag cannot change them.
+_CMSIS_NN_KERNELS = "FullyConnected Convolution Add Mul AveragePool MaxPool Softmax"
+_MOVES = "Reshape ExpandDims Transpose Pad PadWithValue Concatenate Pack Unpack Split SplitBySizes Slice StridedSlice"
+_MOVES += " Gather ResizeNearest SpaceToBatch BatchToSpace ReadVariable AssignVariable"
+_WITH_CMSIS_NN = dict.fromkeys(f"{_CMSIS_NN_KERNELS} {_MOVES}".split(), "int8")
+_WITH_CMSIS_NN |= {"Declaration": "none", "Folded": "int32 int64"}
 
 DEFAULT_FOR_TFLITE = "litert-ref"
 
@@ -69,8 +82,8 @@ FIRST = {
         families=(MICRO,), quirks=_MICRO_QUIRKS, interpreter=Interpreter.MICRO),
     "litert": Runtime(
         "f32", in_f32, even_zp, _BYTES,
-        "LiteRT's default interpreter, XNNPACK (run: 2.4.1 on x86-64, and int8 on emulated arm64)",
-        quirks=_XNNPACK_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
+        "LiteRT's default interpreter on x86-64, and its int8 layers on any CPU (run: 2.4.1)",
+        families=_DEFAULT_ON_X86, quirks=_XNNPACK_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
     "litert-uint8-arm64": Runtime(
         "single", in_f32, even_zp, "uint8",
         "LiteRT's default, uint8 models on arm64 (run: 2.4.1 on an emulated Cortex-A72)",
@@ -130,6 +143,22 @@ TABLE = FIRST | {
         "LiteRT's reference kernels as built for x86-64, by op (run: 2.4.1 on x86-64)",
         specials=(_SCALE16, _FC_IN_F64), has_int64=True,
         families=(LITERT_REF,), quirks=_REFERENCE_QUIRKS, interpreter=Interpreter.LITERT_REFERENCE),
+    "litert-arm64": Runtime(
+        "f32", in_f32, even_zp, _BYTES,
+        "LiteRT's default interpreter on arm64, except Cortex-A53 and A55 (run: 2.4.1, emulated)",
+        specials=(Special("uint8", rounding="single"),),
+        families=_DEFAULT_ON_ARM64, quirks=_ARM64_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
+    "litert-a53": Runtime(
+        "f32", in_f32, even_zp, _BYTES,
+        "LiteRT's default interpreter on Cortex-A53 and A55 (run: 2.4.1, emulated)",
+        specials=(Special("uint8", rounding="rndnu16"),),
+        families=_DEFAULT_ON_ARM64, quirks=_ARM64_QUIRKS | {Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE},
+        interpreter=Interpreter.LITERT_DEFAULT),
+    "cmsis-nn-single": Runtime(
+        "single", in_f64, away, "int8",
+        "CMSIS-NN built with CMSIS_NN_USE_SINGLE_ROUNDING, with TFLite Micro's multipliers "
+        "(run: commit 99f736a6 on x86-64 and on an emulated Cortex-M55)",
+        families=(CMSIS_NN_SINGLE, MICRO), only=_WITH_CMSIS_NN, quirks=_MICRO_QUIRKS),
     "tflite-micro@2026.09": Runtime(
         "double", in_f64, away, _SIGNED,
         "TensorFlow Lite Micro of February to September 2026 "
