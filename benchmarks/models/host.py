@@ -1,5 +1,6 @@
 """Whole models on this machine beside LiteRT and TFLite Micro, in interleaved wall time on one thread."""
 
+import platform
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from benchmarks.models import model_cases
 from qstage._cli.timing import interleave, table
 
 BACKENDS = qstage.backends()[:-1] or qstage.backends()  # without the portable one
+LITERT_NAME = "litert" if platform.machine() == "x86_64" else "litert-arm64"
 
 
 def litert(path: str, x: np.ndarray) -> Callable[[], object]:
@@ -53,6 +55,22 @@ def row(name: str) -> list[object]:
     return [*cells, *judged(times["micro"] / times["qstage"], 20, 50)[::3]]
 
 
+def litert_row(name: str) -> list[object]:
+    """Time LiteRT's own bytes, beside qstage's time for TFLite Micro's and beside LiteRT."""
+    path = model_cases.Case(name).path
+    as_micro = model_cases.contenders(model_cases.Case(name))["qstage"]
+    as_litert = partial(qstage.load(path, like=LITERT_NAME), *as_micro.args)
+    peer = Interpreter(path)
+    peer.allocate_tensors()
+    peer.set_tensor(peer.get_input_details()[0]["index"], *as_micro.args)
+    peer.invoke()
+    np.testing.assert_array_equal(as_litert(), peer.get_tensor(peer.get_output_details()[0]["index"]))
+    ours, micro_time, theirs = interleave(
+        {"ours": as_litert, "micro": as_micro, "theirs": litert(path, *as_micro.args)}, rounds=41
+    ).values()
+    return [name, f"{ours * 1e6:.0f}", *judged(ours / micro_time, 1.1, 1), f"{ours / theirs:.2f}"]
+
+
 def main() -> None:
     names = model_cases.models()
     print('A model with like="tflite-micro" at batch 1, in microseconds, measured')
@@ -68,6 +86,9 @@ def main() -> None:
         "reached",
     ]
     print(table(header, map(row, names)))
+    print(f'The same with like="{LITERT_NAME}"')
+    header = ["model", "qstage", "time over tflite-micro's", "must", "aim", "reached", "time over LiteRT's"]
+    print(table(header, map(litert_row, names)))
     loads = {name: partial(qstage.load, model_cases.Case(name).path, like="tflite-micro") for name in names}
     rows = [[name, *judged(seconds, 0.5, 0.15)] for name, seconds in interleave(loads, rounds=5).items()]
     print(table(["model", "seconds to load", "must", "aim", "reached"], rows))

@@ -13,12 +13,13 @@ from .._vectors.dump import Dump
 from .diff_plot import plot_errors
 from .diff_report import as_json, as_text, what_is_left
 from .options import (
+    add_input_argument,
     add_model_arguments,
+    add_plot_argument,
     add_sample_arguments,
     inert,
     load_model,
     note_fresh_state,
-    plot_path,
     progress,
     read_inputs,
     user_path,
@@ -57,25 +58,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="the dump: a folder with files such as input.bin and 3.bin, or with the layout of an export",
     )
-    parser.add_argument(
-        "--input",
-        action="append",
-        type=user_path,
-        metavar="FILE",
-        help="a tensor file to use instead of the dump's input; give one for each input of the model",
-    )
+    add_input_argument(parser, "the dump's input")
     parser.add_argument(
         "--partial",
         action="store_true",
         help="exit with status 0 if nothing differs, even if part of the dump cannot be compared",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a report")
-    parser.add_argument(
-        "--plot",
-        type=plot_path,
-        metavar="FILE",
-        help="plot the errors to a .png, .svg or .pdf file (needs the plot extra)",
-    )
+    add_plot_argument(parser, "the errors")
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:

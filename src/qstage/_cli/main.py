@@ -10,12 +10,21 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from .._base.errors import ValidationError
-from . import bench, check, diff, export, info, run, show
+from . import bench, check, compare, diff, export, info, run, show
 from .options import inert
 from .workload import MismatchError
 
 # Each has HELP, add_arguments(parser), and run(args, parser), which returns the status.
-COMMANDS = {"info": info, "bench": bench, "show": show, "run": run, "check": check, "export": export, "diff": diff}
+COMMANDS = {
+    "info": info,
+    "bench": bench,
+    "show": show,
+    "run": run,
+    "check": check,
+    "compare": compare,
+    "export": export,
+    "diff": diff,
+}
 INTERRUPTED, READER_GONE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 

@@ -14,6 +14,7 @@ from .._base.files import replaced_file
 from .._base.values import Array
 from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
+from .._models.meant_runtime import runtime_with_that_rule
 from .._models.model import load
 from .._runtimes.table import DEFAULT_FOR_TFLITE, TABLE
 from .._vectors.tensor_files import read_tensor
@@ -46,11 +47,18 @@ def plot_path(text: str) -> Path:
     return path
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add MODEL and its options. A command that has them exits with status 2 if it fails."""
+def add_model_file_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add MODEL and --until. A command that has them exits with status 2 if it fails."""
     parser.add_argument(
         "model", type=user_path, metavar="MODEL", help="a .tflite file, or a C file that holds one as an array"
     )
+    parser.add_argument("--until", type=int, metavar="N", help="leave out operator N and all after it")
+    parser.set_defaults(failure=2)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add MODEL, and the options that choose its arithmetic."""
+    add_model_file_arguments(parser)
     parser.add_argument(
         "--like",
         default=DEFAULT_FOR_TFLITE,
@@ -60,11 +68,19 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rounding", metavar="RULE", help="the rounding rule for the layers (default: the runtime's rule)"
     )
-    parser.add_argument("--until", type=int, metavar="N", help="leave out operator N and all after it")
-    parser.set_defaults(failure=2)
 
 
-def _positive_integer(text: str) -> int:
+def add_input_argument(parser: argparse.ArgumentParser, instead_of: str) -> None:
+    text = f"a tensor file to use instead of {instead_of}; give one for each input of the model"
+    parser.add_argument("--input", action="append", type=user_path, metavar="FILE", help=text)
+
+
+def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
+    text = f"plot {subject} to a .png, .svg or .pdf file (needs the plot extra)"
+    parser.add_argument("--plot", type=plot_path, metavar="FILE", help=text)
+
+
+def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"it is {text!r}; it must be a whole number, 1 or more")
     return int(text)
@@ -73,7 +89,7 @@ def _positive_integer(text: str) -> int:
 def add_sample_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--samples",
-        type=_positive_integer,
+        type=positive_integer,
         metavar="N",
         help="the number of samples in each tensor file (default: as many as the file holds)",
     )
@@ -104,6 +120,13 @@ def load_model(args: argparse.Namespace) -> CompiledModel:
     like, rounding, _ = model.target
     used = f"{inert(args.model.name)}: runtime: {like}, rounding: {rounding or 'runtime default'}"
     print(used, file=sys.stderr if getattr(args, "json", False) else sys.stdout)
+    if rounding and (meant := runtime_with_that_rule(model)):
+        name, kinds = meant
+        print(
+            f"Note: --rounding changes only the layers. {name} has that rule, and also computes "
+            f"{' and '.join(kinds)} differently. If your device follows it, pass --like {name} instead.",
+            file=sys.stderr,
+        )
     return model
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -19,8 +19,10 @@ from .._runtimes.table import TABLE
 from .causes import Diagnosis, by_position, diagnose, diagnosis_of
 from .evidence import Evidence, Finding, ScaleStage
 from .layer_faults import Layer, layer_faults
-from .other_rules import RULES, Pair, other_rules
+from .other_rules import RULES, Pair, all_pairs, other_rules
 from .worked import first_wrong, worked_element
+
+_WHOLE_MODELS = [name for name, runtime in TABLE.items() if runtime.families]
 
 
 class Case(NamedTuple):
@@ -41,17 +43,15 @@ class Faults:
     def __init__(self, model: CompiledModel, samples: int) -> None:
         self.model, self.samples = model, samples
         self.found_runtimes: list[Pair] = []  # those that explained earlier layers, the latest first
+        self._other_models: dict[Pair, CompiledModel | None] = {}
 
-    @cached_property
-    def other_models(self) -> list[CompiledModel]:
-        """Compile the graph for each runtime that runs whole models, and with each rule."""
-        pairs: list[Pair] = [(name, None) for name, runtime in TABLE.items() if runtime.families]
-        pairs += [(self.model.target.like, rule) for rule in RULES]
-        models = []
-        for like, rule in pairs:
+    def other_model(self, like: str, rounding: str | None) -> CompiledModel | None:
+        """Compile the graph for another runtime, once."""
+        if (like, rounding) not in self._other_models:
+            self._other_models[like, rounding] = None
             with suppress(ValidationError):
-                models.append(self.model.with_runtime(like, rule))
-        return models
+                self._other_models[like, rounding] = self.model.with_runtime(like, rounding)
+        return self._other_models[like, rounding]
 
     def rerun(self, other: CompiledModel, case: Case) -> Array | None:
         """Compute the operator's output for another runtime, starting from the dumped tensors."""
@@ -64,15 +64,24 @@ class Faults:
                 arrays[tensor] = array.reshape(self.samples, *tensor.shape)
         return results[case.position]
 
-    def other_runtimes(self, case: Case) -> Iterator[Finding]:
-        for other in self.other_models:
-            like, rule, _ = other.target
-            y = self.rerun(other, case)
-            if y is not None and np.array_equal(y.reshape(case.seen.shape), case.seen):
-                yield Finding(
-                    "rounding", f"uses the rule {rule}" if rule else f"rounds as {like} does", flags(like, rule)
-                )
-                return
+    def reproduces(self, like: str, rounding: str | None, case: Case) -> bool:
+        other = self.other_model(like, rounding)
+        y = self.rerun(other, case) if other else None
+        return y is not None and np.array_equal(y.reshape(case.seen.shape), case.seen)
+
+    def other_runtimes(self, case: Case) -> list[Finding]:
+        """Try each runtime that runs whole models, on all operators since the dumped tensors."""
+        names = [name for name in _WHOLE_MODELS if self.reproduces(name, None, case)]
+        if not names:
+            return []
+        first, *others = names
+        also = f" ({', '.join(others)} would give the same output)" if others else ""
+        return [Finding("rounding", f"rounds as {first} does{also}", flags(first, None))]
+
+    def other_rule_in_every_layer(self, case: Case) -> list[Finding]:
+        like, has_layers = self.model.target.like, any(each._acc_dtype for each in [*case.unseen, case.operator])
+        rule = next((rule for rule in RULES if has_layers and self.reproduces(like, rule, case)), None)
+        return [Finding("rounding", f"uses the rule {rule}", flags(like, rule))] if rule else []
 
     def without_activation(self, case: Case) -> Iterator[Finding]:
         node = case.operator.node
@@ -109,19 +118,26 @@ class Faults:
         for finding, rule in rules(self.found_runtimes):
             if evidence.bears_out(rule):
                 return Diagnosis([finding], []), worked_element(evidence)
-        diagnosis = diagnose(evidence, rules(), layer_faults(layer, x, case.seen))
+        diagnosis = diagnose(
+            evidence, rules(all_pairs(self.model.target.like, _WHOLE_MODELS)), layer_faults(layer, x, case.seen)
+        )
         self.found_runtimes[:0] = [finding.runtime for finding in diagnosis.findings if finding.runtime]
         return diagnosis, worked_element(evidence)
 
     def explain(self, case: Case) -> tuple[Diagnosis, list[str]]:
         """Diagnose one operator. Also return the lines that show one wrong element."""
-        if case.operator.layer is not None and case.inputs:
-            diagnosis, worked = self.explain_layer(case.operator.layer, case)
-            if case.unseen and not diagnosis.findings:
-                diagnosis = diagnosis._replace(findings=list(self.other_runtimes(case)))
-            return diagnosis, worked
         at = first_wrong(case.expected != case.seen)
-        findings = [*self.other_runtimes(case), *self.without_activation(case), *by_position(case.expected, case.seen)]
+        is_layer = case.operator.layer is not None and bool(case.inputs)
+        # After several operators, a rule or a fault in the last one may fit by chance. A whole runtime rarely does.
+        findings: list[Finding | None] = [*self.other_runtimes(case)] if case.unseen or not is_layer else []
+        if not findings and is_layer:
+            diagnosis, worked = self.explain_layer(cast("Layer", case.operator.layer), case)
+            if case.unseen and not diagnosis.findings:
+                diagnosis = diagnosis._replace(findings=self.other_rule_in_every_layer(case))
+            return diagnosis, worked
+        if not findings:
+            findings += self.other_rule_in_every_layer(case)
+        findings += [*self.without_activation(case), *by_position(case.expected, case.seen)]
         return diagnosis_of(findings), [
             f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."
         ]

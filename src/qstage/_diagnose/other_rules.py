@@ -40,14 +40,17 @@ def rule_guess(stage: ScaleStage, name: str, rule: str | None, like: str, spell:
     return Guess(Finding("rounding", what, spell(name, rule), runtime=(name, rule)), as_rule(stage))
 
 
+def all_pairs(like: str, preferred: Iterable[str] = ()) -> Iterator[Pair]:
+    """Yield other runtimes, then other rules, then both."""
+    # One name stands for all that combine the scales as it does.
+    combiners = {runtime.combine: name for name, runtime in reversed(TABLE.items())}.values()
+    return chain(product(dict.fromkeys([*preferred, *TABLE]), [None]), product([like, *combiners], RULES))
+
+
 def other_rules(build: Build, like: str, spell: Spell, pairs: Iterable[Pair] | None = None) -> Iterator[Guess]:
-    """Yield a guess for each (runtime, rule) pair. The default is other runtimes, then other rules, then both."""
-    if pairs is None:
-        # One name stands for all that combine the scales as it does.
-        combiners = {runtime.combine: name for name, runtime in reversed(TABLE.items())}.values()
-        pairs = chain(product(TABLE, [None]), product([like, *combiners], RULES))
+    """Yield a guess for each (runtime, rule) pair that gives a new stage. By default, try all pairs."""
     tried: set[ScaleStage] = set()
-    for name, rule in pairs:
+    for name, rule in all_pairs(like) if pairs is None else pairs:
         stage = _if_possible(build, name, rule)
         if stage is not None and stage not in tried:
             tried.add(stage)

@@ -25,7 +25,7 @@ from .operator import Operator
 from .session import Session
 
 
-def _warn_of_missing_types(model: CompiledModel) -> None:
+def warn_of_missing_types(model: CompiledModel) -> None:
     supported = model.target.runtime.outputs()
     if missing := {each.output.type_name for each in model.operators if each.layer}.difference(supported):
         warnings.warn(
@@ -68,7 +68,7 @@ class Model(Immutable):
         if not compiled.refusal:
             _ = compiled.program  # a model that is beyond the limits is refused now, and not at its first call
         self._set(operators=compiled.operators, inputs=graph.inputs, outputs=graph.outputs, _compiled=compiled)
-        _warn_of_missing_types(compiled)
+        warn_of_missing_types(compiled)
 
     def __call__(self, *inputs: ArrayLike, threads: int = 1) -> Any:
         """Return the output, or a tuple if there are several. If the file's batch is 1, any batch is accepted.

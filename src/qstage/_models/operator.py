@@ -103,6 +103,13 @@ def library_of(operator: Operator) -> str | None:
     return None if operator.refusal else LIBRARIES.get(arithmetic_of(operator.node).family)
 
 
+def rule_of(operator: Operator) -> str:
+    """Name a computed operator's arithmetic: a layer's rounding rule, or else the name of the specification."""
+    if operator._acc_dtype:
+        return f"the rule {stage_for(operator, operator.node.target).rounding}"
+    return arithmetic_of(operator.node).specification.__name__.strip("_").replace("_", " ")
+
+
 def grouped_by_reason(reasons: Iterable[tuple[Operator, str]]) -> list[str]:
     """Name together the operators of one kind that share a reason, as in "ADD at 3, 7: the reason"."""
     indices: dict[tuple[str, str], list[str]] = {}
