@@ -49,7 +49,7 @@ def test_fewest_mismatches_come_first():
 
 def test_only_runtimes_that_produce_the_dtype_are_ranked():
     names = {dtype: {match.like for match in on_ties([0] * 8, dtype)} for dtype in ("uint8", "int8", "int16")}
-    assert names["uint8"] == set(qstage.RUNTIMES) - {"tflite-micro", "tflite-micro@2026.09"}
+    assert names["uint8"] == set(qstage.RUNTIMES) - {"tflite-micro", "tflite-micro@2026.09", "cmsis-nn-single"}
     assert "torch-qnnpack" not in names["int8"]
     assert names["int16"] & {"tflite-micro", "litert", "onnxruntime", "acl"} == {"tflite-micro"}
 
@@ -84,7 +84,9 @@ def test_the_first_names_stay_first_among_equals():
     """Two rows of the report are equally far off here, and the first of them holds later names."""
     ranking = identify([-2, 2], np.int8([-1, 0]), 0.5, 0.5, 1, op="fc")
     equals = [match.like for match in ranking if match.mismatches == 1]
-    is_later = ["@" in like or like == "litert-ref" for like in equals]
+    is_later = [
+        "@" in like or like in ("litert-ref", "litert-arm64", "litert-a53", "cmsis-nn-single") for like in equals
+    ]
     assert {"tflite-micro", "acl@24.11", "litert"} <= set(equals)
     assert is_later == sorted(is_later)
 
@@ -185,11 +187,13 @@ def test_the_report():
         "zero point 0, no bias, activation None",
         "",
         "mismatches  max error  runtime[rule] (runtimes in one row give the same output for this data)",
-        "         2          1  litert[f32], onnxruntime[f32], onnx-ref-matmul[f64], onnx-ref-conv[f64_zp]",
+        "         2          1  litert[f32], onnxruntime[f32], onnx-ref-matmul[f64], onnx-ref-conv[f64_zp],",
+        "                       litert-arm64[f32], litert-a53[f32]",
         "         2          1  litert-ref-fc[f64_away], litert-ref[fc:f64_away], litert-ref@2.3[fc:f64_away]",
         "         4          1  tflite-micro[double], litert-ref-conv[double], acl[double],",
         "                       tflite-micro@2026.09[double], acl@24.11[double], acl@53[depthwise:double]",
-        "         5          1  litert-builtin-arm64[single], litert-builtin-arm64@2.3[single]",
+        "         5          1  litert-builtin-arm64[single], cmsis-nn-single[single],",
+        "                       litert-builtin-arm64@2.3[single]",
         "         8          1  litert-builtin-x86[double_up], litert-builtin-arm64-1row[double_up],",
         "                       litert-builtin-x86@2.3[double_up]",
         "",

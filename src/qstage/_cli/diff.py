@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from .._base.errors import ValidationError
 from .._diagnose.compare import Outcome, compare
 from .._diagnose.operator_faults import flags
+from .._diagnose.whole_dump import with_one_runtime
 from .._models.compiled import CompiledModel
 from .._vectors.dump import Dump
 from .diff_plot import plot_errors
@@ -73,7 +74,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     given = read_inputs(args.input, model, args.samples)[0] if args.input else None
     dump = Dump(args.folder, model, given, args.samples, args.stream)
     with progress() as show:
-        outcomes = list(compare(model, dump, show))
+        outcomes = with_one_runtime(model, dump, list(compare(model, dump, show)))
     _check_some_compared(outcomes)
     _note_other_runtime(dump, model)
     note_fresh_state(model, dump.stream)

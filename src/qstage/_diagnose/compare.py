@@ -15,6 +15,7 @@ from .._models.operator import Operator
 from .causes import Diagnosis
 from .evidence import Finding
 from .operator_faults import Case, Faults
+from .other_rules import Pair
 from .worked import first_wrong, where
 
 _MOST_TRIES = 9
@@ -42,6 +43,7 @@ class Fault(NamedTuple):
     channels_first: bool  # the dump is also channels-first; the other fields describe it after reordering
     in_accumulators: bool = False  # the dumped accumulators differ, and no dumped output does
     position: int = 0  # which of the operator's results it is in
+    pairs: Sequence[Pair] = ()  # for the first wrong operator: the whole-model runtimes and rules that give its output
 
 
 class Outcome(NamedTuple):
@@ -83,7 +85,8 @@ def _to_channels_last(array: Array, tensor: Tensor) -> Array:
 
 
 class _Walk:
-    def __init__(self, model: CompiledModel, source: Source) -> None:
+    def __init__(self, model: CompiledModel, source: Source, explains: bool) -> None:
+        self.explains = explains
         self.model, self.source, self.faults = model, source, Faults(model, source.samples)
         self.known: dict[Tensor, _Known] = {}
         self.found_one = False
@@ -157,6 +160,8 @@ class _Walk:
 
     def explain(self, cases: list[Case]) -> tuple[Case, Diagnosis, list[str]]:
         """Diagnose the cases in order. Return the first that has a cause, or else the first of all."""
+        if not self.explains:
+            return cases[0], Diagnosis([], []), []
         tried = []
         for case in cases:
             tried.append((case, *self.faults.explain(case)))
@@ -253,14 +258,17 @@ class _Walk:
             None if self.found_one else errors,
             channels_first,
             position=case.position,
+            pairs=self.faults.whole_model_pairs(case) if diagnosis.cause == "rounding" and not self.found_one else (),
         )
         self.found_one = True
         return Outcome(case.operator, int(wrong.sum()), np.nan_to_num(abs(errors)).max().item(), fault=fault)
 
 
-def compare(model: CompiledModel, source: Source, show: Callable[[str], None] = lambda _: None) -> Iterator[Outcome]:
+def compare(
+    model: CompiledModel, source: Source, show: Callable[[str], None] = lambda _: None, explains: bool = True
+) -> Iterator[Outcome]:
     """Yield the outcome of each operator, in order. Keep only the tensors that a later operator reads."""
-    walk = _Walk(model, source)
+    walk = _Walk(model, source, explains)
     last_reader = {tensor: operator for operator in model.operators for tensor in operator.inputs}
     for operator in model.operators:
         show(f"comparing operator {operator.index + 1} of {len(model.operators)}")

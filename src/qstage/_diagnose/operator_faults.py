@@ -1,7 +1,6 @@
 """Finds the fault behind the wrong output of one operator in a model."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -12,7 +11,7 @@ from .._base.errors import NotComputedError, ValidationError
 from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
-from .._models.operator import Operator, stage_for
+from .._models.operator import Operator, build_operator, stage_for
 from .._operators.bound import Activated
 from .._operators.registry import steps_of
 from .._runtimes.table import TABLE
@@ -39,24 +38,28 @@ def flags(like: str, rounding: str | None) -> str:
     return f"--like {like}" + (f" --rounding {rounding}" if rounding else "")
 
 
+def rounding_finding(pairs: Sequence[Pair]) -> Finding:
+    """Name the first of these runtimes or rules, and mention the other runtimes."""
+    (like, rule), *rest = pairs
+    others = [name for name, other_rule in rest if not other_rule]
+    also = f" ({', '.join(others)} would give the same output)" if others else ""
+    return Finding("rounding", f"uses the rule {rule}" if rule else f"rounds as {like} does{also}", flags(like, rule))
+
+
 class Faults:
     def __init__(self, model: CompiledModel, samples: int) -> None:
         self.model, self.samples = model, samples
         self.found_runtimes: list[Pair] = []  # those that explained earlier layers, the latest first
-        self._other_models: dict[Pair, CompiledModel | None] = {}
 
-    def other_model(self, like: str, rounding: str | None) -> CompiledModel | None:
-        """Compile the graph for another runtime, once."""
-        if (like, rounding) not in self._other_models:
-            self._other_models[like, rounding] = None
-            with suppress(ValidationError):
-                self._other_models[like, rounding] = self.model.with_runtime(like, rounding)
-        return self._other_models[like, rounding]
-
-    def rerun(self, other: CompiledModel, case: Case) -> Array | None:
+    def rerun(self, like: str, rounding: str | None, case: Case) -> Array | None:
         """Compute the operator's output for another runtime, starting from the dumped tensors."""
+        target = self.model.target._replace(like=like, rounding=rounding)
         arrays = dict(case.origins)
-        for operator in (other.operators[each.index] for each in [*case.unseen, case.operator]):
+        for index in (each.index for each in [*case.unseen, case.operator]):
+            try:
+                operator = build_operator(index, self.model.graph.nodes[index], target)
+            except ValidationError:
+                return None
             if operator.refusal:
                 return None
             results = recompute_all(operator, [arrays[tensor] for tensor in operator.inputs], self.samples)
@@ -65,23 +68,15 @@ class Faults:
         return results[case.position]
 
     def reproduces(self, like: str, rounding: str | None, case: Case) -> bool:
-        other = self.other_model(like, rounding)
-        y = self.rerun(other, case) if other else None
+        y = self.rerun(like, rounding, case)
         return y is not None and np.array_equal(y.reshape(case.seen.shape), case.seen)
 
-    def other_runtimes(self, case: Case) -> list[Finding]:
-        """Try each runtime that runs whole models, on all operators since the dumped tensors."""
-        names = [name for name in _WHOLE_MODELS if self.reproduces(name, None, case)]
-        if not names:
-            return []
-        first, *others = names
-        also = f" ({', '.join(others)} would give the same output)" if others else ""
-        return [Finding("rounding", f"rounds as {first} does{also}", flags(first, None))]
-
-    def other_rule_in_every_layer(self, case: Case) -> list[Finding]:
-        like, has_layers = self.model.target.like, any(each._acc_dtype for each in [*case.unseen, case.operator])
-        rule = next((rule for rule in RULES if has_layers and self.reproduces(like, rule, case)), None)
-        return [Finding("rounding", f"uses the rule {rule}", flags(like, rule))] if rule else []
+    def whole_model_pairs(self, case: Case) -> list[Pair]:
+        """List the runtimes that run whole models, and then the rules, that give this operator's output."""
+        has_layers = any(each._acc_dtype for each in [*case.unseen, case.operator])
+        pairs: list[Pair] = [(name, None) for name in _WHOLE_MODELS]
+        pairs += [(self.model.target.like, rule) for rule in RULES if has_layers]
+        return [pair for pair in pairs if self.reproduces(*pair, case)]
 
     def without_activation(self, case: Case) -> Iterator[Finding]:
         node = case.operator.node
@@ -127,16 +122,12 @@ class Faults:
     def explain(self, case: Case) -> tuple[Diagnosis, list[str]]:
         """Diagnose one operator. Also return the lines that show one wrong element."""
         at = first_wrong(case.expected != case.seen)
-        is_layer = case.operator.layer is not None and bool(case.inputs)
+        layer = case.operator.layer if case.inputs else None
         # After several operators, a rule or a fault in the last one may fit by chance. A whole runtime rarely does.
-        findings: list[Finding | None] = [*self.other_runtimes(case)] if case.unseen or not is_layer else []
-        if not findings and is_layer:
-            diagnosis, worked = self.explain_layer(cast("Layer", case.operator.layer), case)
-            if case.unseen and not diagnosis.findings:
-                diagnosis = diagnosis._replace(findings=self.other_rule_in_every_layer(case))
-            return diagnosis, worked
-        if not findings:
-            findings += self.other_rule_in_every_layer(case)
+        pairs = self.whole_model_pairs(case) if case.unseen or not layer else []
+        if layer and not pairs:
+            return self.explain_layer(layer, case)
+        findings: list[Finding | None] = [rounding_finding(pairs)] if pairs else []
         findings += [*self.without_activation(case), *by_position(case.expected, case.seen)]
         return diagnosis_of(findings), [
             f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."

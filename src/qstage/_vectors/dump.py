@@ -159,7 +159,7 @@ class Dump:
 
     def _read(self, name: str, operator: Operator | None, tensor: Tensor) -> Array | None:
         """Read a tensor, or return None if the dump lacks it. The first tensor read sets the number of samples."""
-        file = self._files.get((name, operator))
+        file = self._files.get((name, operator and self._model.operators[operator.index]))
         if file is None or tensor.dtype.kind not in "iuf" or not tensor.size:
             return None
         if name == "acc" and file.c_array and file.c_array not in c_array_names(file.path):
@@ -209,7 +209,7 @@ class Dump:
     def set_aside(self, name: str, operator: Operator) -> None:
         """Note that a file was read, but that the comparison could not account for it."""
         if not self._has_separate_layers:  # there no layer's input comes from the operator before it
-            self._used.discard(self._files[name, operator].path)
+            self._used.discard(self._files[name, self._model.operators[operator.index]].path)
 
     def strays(self) -> list[Stray]:
         """List the files that the comparison has not used so far."""
