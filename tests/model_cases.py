@@ -31,7 +31,7 @@ def cases_of(like):
     between = {kind: supported(entry.operation, TABLE[like]) for kind, entry in KINDS.items() if kind not in LAYERS}
     cases = [f"{kind}-{x}-{y}" for kind, types in between.items() for x, y in types]
     cases += [case for module in MODULES for case in module.more_cases(like, cases)]
-    not_run = [pattern for module in MODULES for name, pattern in module.NOT_RUN.items() if like.startswith(name)]
+    not_run = [pattern for module in MODULES for name, pattern in module.NOT_RUN.items() if re.match(name, like)]
     return [case for case in cases if not any(re.search(pattern, case) for pattern in not_run)]
 
 

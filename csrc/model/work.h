@@ -24,3 +24,13 @@ QS_INLINE int32_t max32(int32_t a, int32_t b) { return a > b ? a : b; }
 
 // A byte with this flipped is its value minus the type's lowest value, as uint8.
 QS_INLINE uint8_t flip_of(qs_dtype dtype) { return dtype == QS_INT8 ? 0x80 : 0; }
+
+// The largest of `count` bytes, each with `flip` flipped.
+QS_INLINE uint8_t largest_flipped(const uint8_t *bytes, ptrdiff_t count, uint8_t flip) {
+    uint8_t largest = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const uint8_t value = bytes[i] ^ flip;
+        largest = value > largest ? value : largest;
+    }
+    return largest;
+}

@@ -1,5 +1,6 @@
 """The operators that move or pick values."""
 
+import re
 from dataclasses import replace
 from math import prod
 
@@ -232,6 +233,58 @@ def folded_chain_ops(x):
     return [shape, batch, height, sizes, rows]
 
 
+# ---- For LiteRT's default interpreter ----
+
+
+def _alike(op):
+    """Give each output its input's quantization, without which XNNPACK fails."""
+    x = op.inputs[1 if op.kind == "SPLIT" else 0]
+    first, *others = (replace(x, shape=y.shape) for y in op.outputs)
+    return replace(op, output=first, more_outputs=tuple(others))
+
+
+def _unit_strides(rng, _kind, dtype):
+    x = random_tensor(rng, random_shape(rng), dtype)
+    index = [_random_slice(rng, size) for size in x.shape]
+    return sliced(x, [slice(each.start, each.stop) if each.step > 0 else slice(None) for each in index])
+
+
+def _wide_resize(rng, kind, dtype):
+    """Resize a long axis. Only there do the ways to place an output give different pixels."""
+    sizes, size = [integers(rng, 1, 3), integers(rng, 30, 700)], [integers(rng, 1, 4), integers(rng, 256, 1400)]
+    order = pick(rng, [1, -1])
+    x = random_tensor(rng, (1, *sizes[::order], pick(rng, [3, 17])), dtype)
+    mode = pick(
+        rng, ["AlignCorners", "HalfPixelCenters", "HalfPixelCenters" if kind == "RESIZE_BILINEAR" else None, None]
+    )
+    options = {name: name == mode for name in ("AlignCorners", "HalfPixelCenters")}
+    return Op(kind, [x, constant(size[::order])], replace(x, shape=(1, *size[::order], x.shape[3])), options)
+
+
+def _many_parts(rng, kind, dtype):
+    """Join or cut from 1 to 7 parts, which all have one quantization."""
+    count, part = integers(rng, 1, 7), random_tensor(rng, (2, 3, 5), dtype)
+    parts, whole = [replace(part) for _ in range(count)], replace(part, shape=(2, 3 * count, 5))
+    if kind == "CONCATENATION":
+        return Op(kind, parts, whole, {"Axis": 1})
+    return Op(kind, [constant(1), whole], parts[0], {"NumSplits": count}, tuple(parts[1:]))
+
+
+_VARIANTS = {"unit": _unit_strides, "wide": _wide_resize, "many": _many_parts}
+
+
+def _with_variants(maker):
+    def make(rng, kind, dtype, target, *variants):
+        if variants[-1:] == ("alike",):
+            op, inputs = maker(rng, kind, dtype, target, *variants[:-1])
+            return _alike(op), inputs
+        if variants and variants[0] in _VARIANTS:
+            return _VARIANTS[variants[0]](rng, kind, dtype), None
+        return maker(rng, kind, dtype, target, *variants)
+
+    return make
+
+
 # ---- For the random graphs ----
 
 
@@ -307,7 +360,9 @@ MAKERS = {
     "ARG_MAX": arg_max,
     **dict.fromkeys(["SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"], blocks),
 }
-NOT_RUN = {"tflite-micro@2026.09": "centered"}
+MAKERS = {kind: _with_variants(maker) for kind, maker in MAKERS.items()}
+_FAILS_IF_UNLIKE = "(TRANSPOSE|SLICE|STRIDED_SLICE|SPLIT|RESIZE_BILINEAR)-u?int8-u?int8(-offset)?$"
+NOT_RUN = {"tflite-micro@2026.09": "centered", "litert(?!-ref)": f"^{_FAILS_IF_UNLIKE}"}
 COUNTS = {"STRIDED_SLICE": 8, "GATHER": 8, "RESIZE_BILINEAR": 6, "ARG_MAX": 6}
 GRAPH_MAKERS = [_slice_in_graph, _slice_by_size_in_graph, _split_in_graph, _repack_in_graph, _gather_in_graph]
 GRAPH_MAKERS += [_pad_in_graph, _blocks_in_graph, _bilinear_in_graph]
@@ -322,4 +377,10 @@ def more_cases(like, cases):
     centered = [f"{case}-centered" for case in cases if case.startswith("RESIZE_NEAREST")]
     if "@" in like:
         return centered
-    return [*centered, "SHAPE-int8-int32", *(_ONLY_MICRO if like == "tflite-micro" else _ONLY_LITERT)]
+    more = [*centered, "SHAPE-int8-int32", *(_ONLY_MICRO if like == "tflite-micro" else _ONLY_LITERT)]
+    if like in ("tflite-micro", "litert-ref"):
+        return more
+    more += [f"{case}-alike" for case in [*cases, *more] if re.match(_FAILS_IF_UNLIKE, case)]
+    more += [f"{case}-wide" for case in cases if re.match("RESIZE_NEAREST|RESIZE_BILINEAR-u?int8", case)]
+    more += [f"{case}-many" for case in cases if re.match("(CONCATENATION|SPLIT)-u?int8", case)]
+    return [*more, "STRIDED_SLICE-int8-int8-unit", "STRIDED_SLICE-uint8-uint8-unit"]

@@ -1,6 +1,8 @@
 // The pool step. It reduces a window for a few channels at a time, so that their results stay in registers.
 #pragma once
 
+#include <math.h>
+
 #include "model/loops/loops.h"
 
 enum { MOST_LANES = 32, CELLS_IN_INT16 = 256 };
@@ -131,6 +133,17 @@ static void add_window(window cells, ptrdiff_t count, qs_dtype dtype, int32_t *a
 // sum / cells, with ties away from zero
 QS_INLINE int32_t average(int32_t sum, int32_t cells) { return (sum > 0 ? sum + cells / 2 : sum - cells / 2) / cells; }
 
+// fmaf rounds once on every host. Where the CPU has no such instruction, the C library does it in software.
+QS_INLINE void scale_sums(qs_pool pool, bool fused, const int32_t *acc, ptrdiff_t count, uint8_t *restrict out) {
+    const float no_fraction = 0x1.8p23f; // a float of this size has no bits for a fraction, so adding it rounds
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const float sum = (float)acc[i];
+        const float steps = fused ? fmaf(sum, pool.scale, pool.offset) : sum * pool.scale + pool.offset;
+        const float shifted = steps + no_fraction;
+        out[i] = (uint8_t)min32(max32((int32_t)(shifted - no_fraction), pool.low), pool.high);
+    }
+}
+
 static void sum_pool(qs_pool pool, qs_work work) {
     int32_t *acc = work.scratch;
     cursor at = cursor_at(&pool, work.inputs[0], work.begin);
@@ -146,6 +159,10 @@ static void sum_pool(qs_pool pool, qs_work work) {
             add_window(part, count, pool.dtype, acc);
             if (pool.reduction == QS_STAGED_SUM)
                 qs_finish_flat(work.backend, pool.stage, acc, count, out);
+            else if (pool.reduction == QS_SCALED_SUM && pool.fused)
+                scale_sums(pool, true, acc, count, out);
+            else if (pool.reduction == QS_SCALED_SUM)
+                scale_sums(pool, false, acc, count, out);
             else
                 for (ptrdiff_t i = 0; i < count; i++)
                     out[i] = (uint8_t)min32(max32(average(acc[i], cell_count), pool.low), pool.high);

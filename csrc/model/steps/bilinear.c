@@ -2,7 +2,7 @@
 
 #include "model/steps/bilinear.h"
 
-enum { LANES = 16, FRACTION_BITS = 10, ONE = 1 << FRACTION_BITS };
+enum { LANES = 16 };
 
 // The two input rows that an output row lies between, and that row. Each points at the same channel.
 typedef struct {
@@ -38,23 +38,30 @@ QS_INLINE void blend_in_float(rows at, qs_bilinear_axis across, ptrdiff_t channe
     }
 }
 
-QS_INLINE void blend_in_integers(rows at, qs_bilinear_axis across, ptrdiff_t channels, int32_t down, ptrdiff_t lanes) {
-    const int8_t *top = (const int8_t *)at.top, *bottom = (const int8_t *)at.bottom;
+QS_INLINE int32_t value_of(uint8_t byte, bool is_signed) { return is_signed ? (int8_t)byte : byte; }
+
+QS_INLINE void blend_in_integers(rows at, qs_bilinear_axis across, ptrdiff_t channels, int32_t down, ptrdiff_t lanes,
+                                 qs_blend form, bool is_signed) {
+    const int bits = form == QS_BLEND_10_BITS ? 10 : 11;
+    const int32_t one = 1 << bits;
     int32_t on_left[LANES] = {0}, on_right[LANES] = {0};
     for (ptrdiff_t x = 0; x < across.outputs; x++) {
         if (has_new_neighbours(across, x)) {
             const ptrdiff_t left = across.lower[x] * channels, right = across.upper[x] * channels;
             QS_VECTORISE
             for (ptrdiff_t c = 0; c < lanes; c++) {
-                on_left[c] = top[left + c] * (ONE - down) + bottom[left + c] * down;
-                on_right[c] = top[right + c] * (ONE - down) + bottom[right + c] * down;
+                on_left[c] = value_of(at.top[left + c], is_signed) * (one - down) +
+                             value_of(at.bottom[left + c], is_signed) * down;
+                on_right[c] = value_of(at.top[right + c], is_signed) * (one - down) +
+                              value_of(at.bottom[right + c], is_signed) * down;
             }
         }
         const int32_t past = ((const int32_t *)across.fractions)[x];
         QS_VECTORISE
         for (ptrdiff_t c = 0; c < lanes; c++) {
-            const int32_t sum = on_left[c] * ONE + (on_right[c] - on_left[c]) * past;
-            at.out[x * channels + c] = (uint8_t)((sum + ONE * ONE / 2 - (sum < 0)) >> 2 * FRACTION_BITS);
+            const int32_t sum = on_left[c] * one + (on_right[c] - on_left[c]) * past;
+            at.out[x * channels + c] =
+                (uint8_t)((sum + one * one / 2 - (form == QS_BLEND_10_BITS && sum < 0)) >> 2 * bits);
         }
     }
 }
@@ -65,10 +72,15 @@ QS_INLINE void blend_row(const qs_bilinear *resize, rows whole, ptrdiff_t y, ptr
     for (ptrdiff_t group = 0; group < channels; group += lanes) {
         const ptrdiff_t first = min(group, channels - lanes);
         const rows at = {whole.top + first, whole.bottom + first, whole.out + first};
-        if (resize->dtype == QS_UINT8)
+        const int32_t *downs = resize->y.fractions;
+        if (resize->form == QS_BLEND_IN_FLOAT)
             blend_in_float(at, resize->x, channels, ((const float *)resize->y.fractions)[y], lanes);
+        else if (resize->form == QS_BLEND_10_BITS)
+            blend_in_integers(at, resize->x, channels, downs[y], lanes, QS_BLEND_10_BITS, true);
+        else if (resize->dtype == QS_INT8)
+            blend_in_integers(at, resize->x, channels, downs[y], lanes, QS_BLEND_11_BITS, true);
         else
-            blend_in_integers(at, resize->x, channels, ((const int32_t *)resize->y.fractions)[y], lanes);
+            blend_in_integers(at, resize->x, channels, downs[y], lanes, QS_BLEND_11_BITS, false);
     }
 }
 

@@ -1,4 +1,4 @@
-typedef enum { QS_LARGEST, QS_AVERAGE, QS_STAGED_SUM } qs_reduction;
+typedef enum { QS_LARGEST, QS_AVERAGE, QS_STAGED_SUM, QS_SCALED_SUM } qs_reduction;
 
 // Reduces each window of an NHWC image of bytes. Padding is not part of a window. An item is an output pixel.
 typedef struct {
@@ -6,9 +6,11 @@ typedef struct {
     qs_dtype dtype;
     qs_extent y, x;
     ptrdiff_t channels;
-    int32_t low, high;     // the clamp of QS_LARGEST and QS_AVERAGE
+    int32_t low, high;     // the clamp of all but QS_STAGED_SUM
     int32_t bias;          // QS_STAGED_SUM adds this, which is otherwise 0,
     const qs_stage *stage; // and then requantizes
+    float scale, offset;   // QS_SCALED_SUM rounds sum * scale + offset, which Python keeps under 2^22 in size
+    bool fused;            // whether that is one fused multiply-add
 } qs_pool;
 
 void qs_pool_step(const void *parameters, const qs_work *work);

@@ -13,11 +13,7 @@ static void softmax_row(const qs_backend *backend, const qs_softmax *softmax, co
     const int32_t *exponentials = softmax->exponentials;
     const uint8_t flip = flip_of(softmax->dtype);
     const ptrdiff_t depth = softmax->depth;
-    uint8_t largest = 0;
-    for (ptrdiff_t i = 0; i < depth; i++) {
-        const uint8_t value = row[i] ^ flip;
-        largest = value > largest ? value : largest;
-    }
+    const uint8_t largest = largest_flipped(row, depth, flip);
     int64_t sum = 0;
     for (ptrdiff_t i = 0; i < depth; i++) sum += up(exponentials[largest - (row[i] ^ flip)], 12);
     const int headroom = __builtin_clz((uint32_t)saturated(sum)), shift = 12 - headroom + 23;

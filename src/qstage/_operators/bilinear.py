@@ -6,14 +6,19 @@ import numpy as np
 
 from .._base.errors import NotComputedError
 from .._base.values import Array
+from .._native import lib
 from .._program.picking import Neighbours, bilinear_step
 from .._program.steps import Step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK_ARM64, XNNPACK_X86
 from .bound import BoundNode
+from .delegated_moves import delegates_if_plain
+from .fixed_point import up
+from .float_math import multiply_add
 from .registry import arithmetic
 from .resize import Resize
 
 _ONE = 2**10  # one pixel, in the integer arithmetic
+_XNNPACK_BITS = 11  # of a weight
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def _weighted_sum(x: Array, rows: Neighbours, columns: Neighbours, one: int) -> 
 
 
 def _float_steps(node: BoundNode[ResizeBilinear]) -> list[Step]:
-    return [bilinear_step(node.input, node.output, _in_float(node, 1), _in_float(node, 2))]
+    return [bilinear_step(node.input, node.output, lib.QS_BLEND_IN_FLOAT, _in_float(node, 1), _in_float(node, 2))]
 
 
 @arithmetic(ResizeBilinear, {LITERT_REF: "uint8"}, _float_steps)
@@ -88,11 +93,37 @@ def bilinear_in_float(node: BoundNode[ResizeBilinear], x: Array) -> Array:
 
 
 def _integer_steps(node: BoundNode[ResizeBilinear]) -> list[Step]:
-    return [bilinear_step(node.input, node.output, _in_integers(node, 1), _in_integers(node, 2))]
+    return [bilinear_step(node.input, node.output, lib.QS_BLEND_10_BITS, _in_integers(node, 1), _in_integers(node, 2))]
 
 
-@arithmetic(ResizeBilinear, {MICRO: "int8", LITERT_REF: "int8 int16"}, _integer_steps)
+@arithmetic(ResizeBilinear, {MICRO: "int8", LITERT_REF: "int8 int16", BUILTIN: "int16"}, _integer_steps)
 def bilinear_in_integers(node: BoundNode[ResizeBilinear], x: Array) -> Array:
     """Give sum / 2^20, with ties rounded away from zero."""
     total = _weighted_sum(x.astype(np.int64), _in_integers(node, 1), _in_integers(node, 2), _ONE)
     return np.asarray(np.sign(total) * ((np.abs(total) + _ONE**2 // 2) // _ONE**2), x.dtype)
+
+
+def _in_xnnpack(node: BoundNode[ResizeBilinear], axis: int) -> Neighbours:
+    """Place output i at i * ratio + first in float32, within the input. Round each fraction to a multiple of 2^-11."""
+    span, steps = _spans(node, axis)
+    ratio, last = np.float32(span) / np.float32(steps), node.input.shape[axis] - 1
+    if last >= 2**24:
+        raise NotComputedError(f"it resizes {last + 1} pixels; they must be at most 2^24, which float32 can count")
+    first = multiply_add(node, 0.5, ratio, -0.5) if node.op.half_pixel_centers else 0
+    places = np.clip(multiply_add(node, np.arange(node.output.shape[axis]), ratio, first), 0, last).astype(np.float64)
+    lower = places.astype(np.int64)
+    fractions = np.rint((places - lower) * 2**_XNNPACK_BITS).astype(np.int32)
+    return Neighbours(lower, np.minimum(lower + 1, last), fractions)
+
+
+def _xnnpack_steps(node: BoundNode[ResizeBilinear]) -> list[Step]:
+    return [bilinear_step(node.input, node.output, lib.QS_BLEND_11_BITS, _in_xnnpack(node, 1), _in_xnnpack(node, 2))]
+
+
+@arithmetic(
+    ResizeBilinear, dict.fromkeys([XNNPACK_X86, XNNPACK_ARM64], "int8 uint8"), _xnnpack_steps, when=delegates_if_plain
+)
+def bilinear_with_11_bit_weights(node: BoundNode[ResizeBilinear], x: Array) -> Array:
+    """Give sum / 2^22, with ties rounded up."""
+    total = _weighted_sum(x.astype(np.int64), _in_xnnpack(node, 1), _in_xnnpack(node, 2), 2**_XNNPACK_BITS)
+    return np.asarray(up(total, 2 * _XNNPACK_BITS), x.dtype)

@@ -12,12 +12,12 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, copy_step, fill_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import MICRO
 from .bound import BoundNode
-from .moves import INTEGERS, check_same_quantization
+from .moves import IN_LITERT, check_same_quantization
 from .registry import arithmetic
 
-_TYPES = {MICRO: "int8", LITERT_REF: INTEGERS[LITERT_REF]}
+_TYPES = {MICRO: "int8"} | IN_LITERT
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from .._base.values import Array
 from .._graph.node import Node, Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, copy_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO
 from .._runtimes.table import DEFAULT_FOR_TFLITE
 from .bound import BoundNode, Target, bind
 from .broadcast import Binary
@@ -37,7 +37,7 @@ def _copy_steps(node: BoundNode[Folded]) -> list[Step]:
     return [copy_step(x, y) for x, y in zip(node.inputs, node.outputs, strict=True)]
 
 
-@arithmetic(Folded, dict.fromkeys([MICRO, LITERT_REF], "int32 int64"), _copy_steps)
+@arithmetic(Folded, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int32 int64"), _copy_steps)
 def folded(_node: BoundNode[Folded], *constants: Array) -> list[Array]:
     return list(constants)
 

@@ -11,9 +11,9 @@ from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.picking import gather_step
 from .._program.steps import NoSuchStepError, Step, copy_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import MICRO
 from .bound import BoundNode
-from .moves import INTEGERS, along
+from .moves import IN_LITERT, along
 from .registry import arithmetic
 
 
@@ -61,7 +61,7 @@ def _gather_steps(node: BoundNode[Gather]) -> list[Step]:
     return [copy_step(x, node.output, lambda whole: whole[index], lambda y: y.reshape(shape))]
 
 
-@arithmetic(Gather, {MICRO: "int8", LITERT_REF: INTEGERS[LITERT_REF]}, _gather_steps)
+@arithmetic(Gather, {MICRO: "int8"} | IN_LITERT, _gather_steps)
 def gather(node: BoundNode[Gather], x: Array, indices: Array) -> Array:
     """Give y[batch, outer, i, inner] = x[batch, outer, indices[batch, i], inner]."""
     _check_indices(node, indices)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
+from .._base.errors import NotComputedError
 from .._base.values import Array
 from .._graph import limits
 from .._graph.node import Operation
@@ -12,11 +14,13 @@ from .._graph.tensor import Shape, Tensor
 from .._layers.geometry import Extent
 from .._native import lib
 from .._program.steps import Step, copy_step, pool_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK_ARM64, XNNPACK_X86, Quirk
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
+from .delegated_moves import fits_xnnpack
 from .fixed_point import centered, check_int16_sum, check_int16_zero_points, multiplier_of
+from .float_math import multiply_add
 from .registry import arithmetic
 
 _VECTOR = 8  # the fewest channels that the pool step adds side by side
@@ -27,6 +31,7 @@ class Mean(Operation):
     RESCALES = True
     axes: tuple[int, ...]  # sorted, each once, and counted from the first
     keeps_axes: bool
+    plain_operands: bool = True
 
     def cells(self, x: Tensor) -> int:
         return prod(x.shape[axis] for axis in self.axes)
@@ -51,7 +56,7 @@ def _stage(node: BoundNode[Mean]) -> FixedPointScale:
     )
 
 
-def _pool_steps(node: BoundNode[Mean]) -> list[Step]:
+def _pool_steps(node: BoundNode[Mean], reduction: int, **fields: Any) -> list[Step]:
     """Pool over the shape (outer, 1, cells, inner).
 
     The axes are first moved to the front if they are not neighbours, or if `inner` would not fill a vector.
@@ -64,11 +69,44 @@ def _pool_steps(node: BoundNode[Mean]) -> list[Step]:
         source, inner = x.temporary(tuple(x.shape[axis] for axis in order)), y.size
         steps.append(copy_step(x, source, lambda array: array.transpose(order), np.asarray))
     window = Extent(1, 1), Extent(cells, 1, cells)
-    bias = -x.zero_point * cells
-    return [*steps, pool_step(source, y, lib.QS_STAGED_SUM, window, inner, bias=bias, stage=_stage(node))]
+    return [*steps, pool_step(source, y, reduction, window, inner, **fields)]
 
 
-@arithmetic(Mean, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}, _pool_steps)
+def _requantized_steps(node: BoundNode[Mean]) -> list[Step]:
+    bias = -node.input.zero_point * node.op.cells(node.input)
+    return _pool_steps(node, lib.QS_STAGED_SUM, bias=bias, stage=_stage(node))
+
+
+@arithmetic(Mean, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16", BUILTIN: "int16"}, _requantized_steps)
 def requantized_sum(node: BoundNode[Mean], x: Array) -> Array:
     """Add up the values minus their zero point, and requantize the sum."""
     return requantize(centered(x, node.input).sum(node.op.axes).astype(np.int32), _stage(node))
+
+
+# ---- XNNPACK ----
+
+
+def _delegates(node: BoundNode[Mean]) -> bool:
+    return node.op.plain_operands and bool(node.op.axes) and fits_xnnpack(node)
+
+
+def _scale_and_offset(node: BoundNode[Mean]) -> tuple[float, float]:
+    """Give k = (sx / sy) * (1 / cells) and c = -(cells * zx) * k + zy, in float32."""
+    x, y, cells = node.input, node.output, np.float32(node.op.cells(node.input))
+    if not x.scale < 2**12 * y.scale:
+        raise NotComputedError(f"its input has {x.scale / y.scale:.9g} times the output's scale; it must be under 2^12")
+    scale = np.float32(x.scale) / np.float32(y.scale) * (np.float32(1) / cells)
+    return float(scale), float(multiply_add(node, -cells * np.float32(x.zero_point), scale, y.zero_point))
+
+
+def _scaled_steps(node: BoundNode[Mean]) -> list[Step]:
+    (scale, offset), (low, high) = _scale_and_offset(node), node.output.range
+    fused = node.has(Quirk.FUSES_MULTIPLY_ADD)
+    return _pool_steps(node, lib.QS_SCALED_SUM, scale=scale, offset=offset, fused=fused, low=low, high=high)
+
+
+@arithmetic(Mean, dict.fromkeys([XNNPACK_X86, XNNPACK_ARM64], "int8 uint8"), _scaled_steps, when=_delegates)
+def sum_scaled_in_float32(node: BoundNode[Mean], x: Array) -> Array:
+    """Give sum * k + c in float32, rounded with ties to even. The sum is that of the stored values."""
+    steps = multiply_add(node, x.sum(node.op.axes, np.int64), *_scale_and_offset(node))
+    return np.asarray(np.clip(np.rint(steps), *node.output.range))

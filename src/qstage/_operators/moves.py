@@ -12,12 +12,22 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, all_values, copy_step, fill_step, table_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, BUILTIN_ARM64, BUILTIN_X86, LITERT_REF, MICRO, XNNPACK
 from .bound import BoundNode
+from .delegated_moves import (
+    delegates_if_plain,
+    fits_xnnpack,
+    has_one_quantization,
+    is_quantized_alike,
+    require_one_quantization,
+)
 from .fixed_point import round_away
+from .float_math import multiply_add
 from .registry import arithmetic, arithmetic_of
 
-INTEGERS = {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}
+IN_LITERT = dict.fromkeys([LITERT_REF, BUILTIN], "int8 uint8 int16")
+INTEGERS = {MICRO: "int8 int16"} | IN_LITERT
+IN_XNNPACK = {XNNPACK: "int8 uint8"}
 
 
 def along(axis: int, part: slice | int) -> tuple[Any, ...]:
@@ -25,20 +35,10 @@ def along(axis: int, part: slice | int) -> tuple[Any, ...]:
     return *(slice(None) for _ in range(axis)), part, ...
 
 
-def _is_quantized_alike(x: Tensor, y: Tensor) -> bool:
-    return (x.scale, x.zero_point) == (y.scale, y.zero_point)
-
-
 def check_same_quantization(node: BoundNode[Any]) -> None:
     """Check that all tensors have one scale and zero point, as LiteRT demands of some moves. TFLite Micro does not."""
-    if MICRO in node.target.runtime.families:
-        return
-    for tensor in *node.inputs, *node.outputs:
-        if not _is_quantized_alike(tensor, node.input):
-            raise NotComputedError(
-                f"its tensor {tensor.index} has scale {tensor.scale:.9g} and zero point {tensor.zero_point}; "
-                f"for {node.target.like} it must have its input's, {node.input.scale:.9g} and {node.input.zero_point}"
-            )
+    if MICRO not in node.target.runtime.families:
+        require_one_quantization(node)
 
 
 def check_most_axes(node: BoundNode[Any], most: int) -> None:
@@ -60,6 +60,7 @@ def as_copy(node: BoundNode[Any]) -> list[Step]:
 class Reshape(Operation):
     ONLY_MOVES = True
     shape: Shape
+    plain_operands: bool = True
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         if inputs[0].size != prod(self.shape):
@@ -67,7 +68,14 @@ class Reshape(Operation):
         return [self.shape]
 
 
-@arithmetic(Reshape, dict.fromkeys([MICRO, LITERT_REF], "int8 uint8 int16 float32"), as_copy)
+def _delegates_reshape(node: BoundNode[Reshape]) -> bool:
+    return (
+        node.op.plain_operands and fits_xnnpack(node) and (node.input.dtype.kind == "f" or has_one_quantization(node))
+    )
+
+
+@arithmetic(Reshape, {XNNPACK: "int8 uint8 float32"}, as_copy, when=_delegates_reshape)
+@arithmetic(Reshape, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int8 uint8 int16 float32"), as_copy)
 def reshape(node: BoundNode[Reshape], x: Array) -> Array:
     return x.reshape(node.op.shape)
 
@@ -98,6 +106,7 @@ def expand_dims(node: BoundNode[ExpandDims], x: Array) -> Array:
 class Transpose(Operation):
     ONLY_MOVES = True
     order: tuple[int, ...]
+    plain_operands: bool = True
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         [x] = inputs
@@ -106,6 +115,7 @@ class Transpose(Operation):
         return [tuple(x.shape[axis] for axis in self.order)]
 
 
+@arithmetic(Transpose, IN_XNNPACK, as_copy, when=delegates_if_plain)
 @arithmetic(Transpose, INTEGERS, as_copy)
 def transpose(node: BoundNode[Transpose], x: Array) -> Array:
     return x.transpose(node.op.order)
@@ -117,6 +127,7 @@ def transpose(node: BoundNode[Transpose], x: Array) -> Array:
 @dataclass(frozen=True)
 class Pad(Operation):
     paddings: tuple[tuple[int, int], ...]  # before and after each axis
+    plain_operands: bool = True
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         [x] = inputs
@@ -142,6 +153,7 @@ def _pad_steps(node: BoundNode[Pad]) -> list[Step]:
     return [fill_step(y, pad_value(node)), copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
 
 
+@arithmetic(Pad, IN_XNNPACK, _pad_steps, when=delegates_if_plain)
 @arithmetic(Pad, INTEGERS, _pad_steps)
 def pad(node: BoundNode[Pad], x: Array) -> Array:
     y = np.full(node.output.shape, pad_value(node), x.dtype)
@@ -163,7 +175,7 @@ class PadWithValue(Pad):
 def _check_pad_operands(node: BoundNode[PadWithValue]) -> None:
     check_most_axes(node, 5)
     value, y = node.inputs[1], node.output
-    if not _is_quantized_alike(value, y):
+    if not is_quantized_alike(value, y):
         raise NotComputedError(
             f"its pad value has scale {value.scale:.9g} and zero point {value.zero_point}; "
             f"it must have the output's, {y.scale:.9g} and {y.zero_point}"
@@ -210,8 +222,9 @@ class Concatenate(Operation):
         return [(*before, sum(x.shape[axis] for x in inputs), *after)]
 
 
-def _rescaled(values: Array, x: Tensor, y: Tensor) -> Array:
+def _rescaled(node: BoundNode[Concatenate], values: Array, x: Tensor) -> Array:
     """Give away(x * k - zx * k) + zy in float32, where k = sx * (1 / sy)."""
+    y = node.output
     x.check_quantized()
     y.check_quantized()
     if x.type_name != "uint8":
@@ -219,7 +232,7 @@ def _rescaled(values: Array, x: Tensor, y: Tensor) -> Array:
     k = np.float32(x.scale) * (np.float32(1) / np.float32(y.scale))
     if not k < 2**20:
         raise NotComputedError(f"its tensor {x.index} has {k:.9g} times the output's scale; it must be under 2^20")
-    steps = values.astype(np.float32) * k + np.float32(-x.zero_point) * k
+    steps = multiply_add(node, values, k, np.float32(-x.zero_point) * k)
     return np.asarray(np.clip(round_away(steps) + y.zero_point, *y.range))
 
 
@@ -228,20 +241,30 @@ def _concatenate_steps(node: BoundNode[Concatenate]) -> list[Step]:
     steps: list[Step] = []
     for x in node.inputs:
         source = x
-        if not _is_quantized_alike(x, y):
+        if not is_quantized_alike(x, y):
             source = y.temporary(x.shape)
-            steps.append(table_step(x, source, _rescaled(all_values(x), x, y)))
+            steps.append(table_step(x, source, _rescaled(node, all_values(x), x)))
         place = along(axis, slice(start, start + x.shape[axis]))
         steps.append(copy_step(source, y, np.asarray, itemgetter(place)))
         start += x.shape[axis]
     return steps
 
 
+def _delegates_concatenation(node: BoundNode[Concatenate]) -> bool:
+    return 2 <= len(node.inputs) <= 5 and fits_xnnpack(node) and has_one_quantization(node)
+
+
+def _rescales(node: BoundNode[Concatenate]) -> bool:
+    return not has_one_quantization(node)
+
+
+@arithmetic(Concatenate, {BUILTIN_X86: "uint8", BUILTIN_ARM64: "uint8"}, _concatenate_steps, when=_rescales)
+@arithmetic(Concatenate, IN_XNNPACK, _concatenate_steps, when=_delegates_concatenation)
 @arithmetic(Concatenate, INTEGERS, _concatenate_steps)
 def concatenate(node: BoundNode[Concatenate], *arrays: Array) -> Array:
     y = node.output
     parts = [
-        values if _is_quantized_alike(x, y) else _rescaled(values, x, y)
+        values if is_quantized_alike(x, y) else _rescaled(node, values, x)
         for values, x in zip(arrays, node.inputs, strict=True)
     ]
     return np.concatenate(parts, node.op.axis)

@@ -13,7 +13,8 @@ from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, copy_step
 from .bound import BoundNode
-from .moves import INTEGERS, along, check_same_quantization
+from .delegated_moves import delegates
+from .moves import IN_XNNPACK, INTEGERS, along, check_same_quantization
 from .registry import arithmetic
 
 
@@ -38,6 +39,7 @@ class Cut(Operation):
 @dataclass(frozen=True)
 class Split(Cut):
     count: int
+    plain_operands: bool = True
 
     def parts(self, length: int) -> list[slice]:
         size, remainder = divmod(length, self.count)
@@ -84,6 +86,11 @@ def _cut_steps(node: BoundNode[Cut]) -> list[Step]:
     return [copy_step(node.input, y, itemgetter(index), np.asarray) for y, index in pairs]
 
 
+def _delegates_split(node: BoundNode[Split]) -> bool:
+    return delegates(node, node.op.plain_operands and 2 <= node.op.count <= 4)
+
+
+@arithmetic(Split, IN_XNNPACK, _cut_steps, when=_delegates_split)
 @arithmetic(Split, INTEGERS, _cut_steps)
 @arithmetic(SplitBySizes, INTEGERS, _cut_steps)
 @arithmetic(Unpack, INTEGERS, _cut_steps)

@@ -1,7 +1,7 @@
 """AVERAGE_POOL_2D and MAX_POOL_2D. Neither rescales, and padding is not part of a window."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
@@ -15,8 +15,9 @@ from .._layers.geometry import Extent, Pair, Window
 from .._native import lib
 from .._program.elementwise_steps import pool16_step
 from .._program.steps import Step, pool_step
-from .._runtimes.runtime import LITERT_REF, MICRO
-from .bound import Activated, BoundNode
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK
+from .bound import Activated, BoundNode, Op_co, Target
+from .delegated_moves import delegates
 from .fixed_point import check_int16_sum
 from .registry import arithmetic
 
@@ -76,6 +77,11 @@ def _pool_steps(reduction: int, node: BoundNode[Pool]) -> list[Step]:
     return [pool_step(x, node.output, reduction, node.op.extents(x), x.shape[3], low=low, high=high)]
 
 
+def _delegates(node: BoundNode[MaxPool]) -> bool:
+    return delegates(node, all(stride <= side for stride, side in zip(node.op.stride, node.op.size, strict=True)))
+
+
+@arithmetic(MaxPool, {XNNPACK: "int8 uint8"}, partial(_pool_steps, lib.QS_LARGEST), when=_delegates)
 @arithmetic(MaxPool, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}, partial(_pool_steps, lib.QS_LARGEST))
 def largest(node: BoundNode[MaxPool], x: Array) -> Array:
     return _pooled(node, x, lambda window: window.max((1, 2)))
@@ -90,3 +96,25 @@ def rounded_average(node: BoundNode[AveragePool], x: Array) -> Array:
         return np.asarray(np.sign(total) * ((abs(total) + cells // 2) // cells))
 
     return _pooled(node, x, average)
+
+
+# ---- LiteRT's default interpreter ----
+
+
+def _as_reference(node: BoundNode[Op_co]) -> BoundNode[Op_co]:
+    """The built-in kernels round an activation's bounds as the reference kernels do, and not as XNNPACK does."""
+    return replace(node, target=Target("litert-ref"))
+
+
+def _built_in_steps(reduction: int, node: BoundNode[Pool]) -> list[Step]:
+    return _pool_steps(reduction, _as_reference(node))
+
+
+@arithmetic(MaxPool, {BUILTIN: "int8 uint8 int16"}, partial(_built_in_steps, lib.QS_LARGEST))
+def built_in_largest(node: BoundNode[MaxPool], x: Array) -> Array:
+    return largest(_as_reference(node), x)
+
+
+@arithmetic(AveragePool, {BUILTIN: "int8 uint8 int16"}, partial(_built_in_steps, lib.QS_AVERAGE))
+def built_in_rounded_average(node: BoundNode[AveragePool], x: Array) -> Array:
+    return rounded_average(_as_reference(node), x)

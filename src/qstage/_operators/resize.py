@@ -10,7 +10,7 @@ from .._graph import limits
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, resize_step
-from .._runtimes.runtime import Quirk
+from .._runtimes.runtime import BUILTIN, Quirk
 from .bound import BoundNode
 from .moves import INTEGERS
 from .registry import arithmetic
@@ -21,6 +21,7 @@ class Resize(Operation):
     size: tuple[int, ...]  # the output's height and width
     align_corners: bool
     half_pixel_centers: bool
+    plain_operands: bool = True
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         [x] = inputs
@@ -32,6 +33,28 @@ class Resize(Operation):
 @dataclass(frozen=True)
 class ResizeNearest(Resize):
     pass
+
+
+def _nearest_in_fixed_point(node: BoundNode[ResizeNearest], axis: int) -> Array:
+    """Give each output's input index: (i * ratio) >> 16, where the ratio is floor(inputs * 2^16 / outputs) + 1."""
+    size, outputs = node.input.shape[axis], node.output.shape[axis]
+    if size >= 2**14:
+        raise NotComputedError(f"it resizes {size} pixels; they must be under 2^14, or the runtime may overflow")
+    ratio = (size << 16) // outputs + 1
+    return np.asarray(np.minimum(np.arange(outputs, dtype=np.int64) * ratio >> 16, size - 1))
+
+
+def _has_no_options(node: BoundNode[ResizeNearest]) -> bool:
+    return not (node.op.align_corners or node.op.half_pixel_centers)
+
+
+def _fixed_point_steps(node: BoundNode[ResizeNearest]) -> list[Step]:
+    return [resize_step(node.input, node.output, _nearest_in_fixed_point(node, 1), _nearest_in_fixed_point(node, 2))]
+
+
+@arithmetic(ResizeNearest, {BUILTIN: "int8 uint8"}, _fixed_point_steps, when=_has_no_options)
+def nearest_in_fixed_point(node: BoundNode[ResizeNearest], x: Array) -> Array:
+    return x[:, _nearest_in_fixed_point(node, 1)][:, :, _nearest_in_fixed_point(node, 2)]
 
 
 def _nearest(node: BoundNode[ResizeNearest], axis: int) -> Array:

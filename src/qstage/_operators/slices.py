@@ -7,9 +7,10 @@ from .._base.errors import NotComputedError, ValidationError
 from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import MICRO
 from .bound import BoundNode
-from .moves import INTEGERS, as_copy, check_most_axes
+from .delegated_moves import delegates
+from .moves import IN_LITERT, IN_XNNPACK, INTEGERS, as_copy, check_most_axes
 from .registry import arithmetic
 
 # What is taken along one axis: several values, or one value without the axis. None adds an axis.
@@ -50,6 +51,7 @@ class StridedSlice(Operation):
     new_axis_mask: int
     shrink_axis_mask: int
     offset: bool  # `end` counts from `begin`
+    plain_operands: bool = True
 
     def _check_entries(self) -> None:
         count = len(self.begin)
@@ -115,7 +117,14 @@ def _check_offsets(op: StridedSlice, choices: list[Choice]) -> None:
             )
 
 
-@arithmetic(StridedSlice, {LITERT_REF: INTEGERS[LITERT_REF]}, as_copy)
+def _delegates_strided_slice(node: BoundNode[StridedSlice]) -> bool:
+    op = node.op
+    keeps_axes = not (op.ellipsis_mask or op.new_axis_mask or op.shrink_axis_mask)
+    return delegates(node, op.plain_operands and keeps_axes and op.strides == (1,) * len(node.input.shape))
+
+
+@arithmetic(StridedSlice, IN_XNNPACK, as_copy, when=_delegates_strided_slice)
+@arithmetic(StridedSlice, IN_LITERT, as_copy)
 def strided_slice(node: BoundNode[StridedSlice], x: Array) -> Array:
     choices = node.op.choices(node.input)
     if node.op.offset:
@@ -141,6 +150,7 @@ class Slice(Operation):
     ONLY_MOVES = True
     begin: tuple[int, ...]
     sizes: tuple[int, ...]  # -1 takes the rest of the axis
+    plain_operands: bool = True
 
     def choices(self, x: Tensor) -> list[Choice]:
         if len(self.begin) == len(self.sizes) == len(x.shape):
@@ -154,6 +164,11 @@ class Slice(Operation):
         return [_shape_of(self.choices(inputs[0]))]
 
 
+def _delegates_slice(node: BoundNode[Slice]) -> bool:
+    return delegates(node, node.op.plain_operands)
+
+
+@arithmetic(Slice, IN_XNNPACK, as_copy, when=_delegates_slice)
 @arithmetic(Slice, INTEGERS, as_copy)
 def slice_by_size(node: BoundNode[Slice], x: Array) -> Array:
     if MICRO in node.target.runtime.families:

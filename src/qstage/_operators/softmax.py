@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._base import values
+from .._base.errors import NotComputedError
 from .._base.values import Array
 from .._graph.node import Operation
 from .._program.elementwise_steps import softmax16_step
+from .._program.softmax_steps import float_softmax_step, word_softmax_step
 from .._program.steps import Step, softmax_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, BUILTIN_ARM64, BUILTIN_X86, LITERT_REF, MICRO
 from .bound import BoundNode
 from .fixed_point import (
     away,
@@ -47,9 +49,19 @@ def _beta(node: BoundNode[Softmax]) -> float:
 # ---- From bytes ----
 
 
+def _check_output(node: BoundNode[Softmax]) -> None:
+    check_output_quantization(node.output, 256**node.output.dtype.itemsize, node.output.range[0])
+
+
+def _distances(x: Array) -> Array:
+    """Give how far each value is below its row's largest."""
+    rows = np.atleast_1d(x).astype(np.int64)
+    return np.asarray(rows.max(-1, keepdims=True) - rows)
+
+
 def _exponentials(node: BoundNode[Softmax]) -> Array:
     """Give exp(-beta * scale * distance) in Q0.31, for each distance below a row's largest value."""
-    check_output_quantization(node.output, 256**node.output.dtype.itemsize, node.output.range[0])
+    _check_output(node)
     multiplier, shift, radius = to_fixed_point(_beta(node) * node.input.scale, 5)
     distances = np.arange(256, dtype=np.int64)
     scaled = rescale(-np.minimum(distances, radius), multiplier, shift)
@@ -64,14 +76,66 @@ def _softmax_steps(node: BoundNode[Softmax]) -> list[Step]:
 @arithmetic(Softmax, {MICRO: "int8 int8>int16", LITERT_REF: "int8 uint8 int8>int16"}, _softmax_steps)
 def fixed_point_softmax(node: BoundNode[Softmax], x: Array) -> Array:
     """Write the sum of the exponentials as (1 + f) * 2^n. An output of b bits is away(exp / (1 + f), n + 31 - b)."""
-    rows = np.atleast_1d(x).astype(np.int64)
-    exponentials = _exponentials(node)[rows.max(-1, keepdims=True) - rows]
+    exponentials = _exponentials(node)[_distances(x)]
     total = saturated(away(exponentials, _SUM_BITS).sum(-1, keepdims=True))
     headroom = 32 - np.frexp(total)[1].astype(np.int64)
     shares = times(exponentials, reciprocal_of_one_plus((total << headroom) - 2**31))
     bits = 8 * node.output.dtype.itemsize
     steps = away(shares, _SUM_BITS - headroom + 31 - bits)
     return np.asarray(np.minimum(steps, 2**bits - 1) + node.output.zero_point)
+
+
+# ---- From bytes, in LiteRT's default interpreter ----
+
+
+def _float_exponentials(node: BoundNode[Softmax]) -> Array:
+    """Give exp(-(scale * beta) * distance) in float32, for each distance below a row's largest value."""
+    _check_output(node)
+    factor = node.input.scale * _beta(node)
+    if not factor < 2**120:
+        raise NotComputedError(f"its beta times its input's scale is {factor:.9g}; it must be under 2^120")
+    powers = -np.float32(factor) * np.arange(256, dtype=np.float32)
+    return np.asarray(np.exp(powers.astype(np.float64)), np.float32)
+
+
+def _half(node: BoundNode[Softmax]) -> np.float32:
+    """Give what is added to a float32 share before it is truncated. The float just under 1/2 rounds halves away."""
+    return np.float32(0.5 if node.output.type_name == "uint8" else 0.5 - 2**-25)
+
+
+def _float_steps(node: BoundNode[Softmax]) -> list[Step]:
+    return [float_softmax_step(node.input, node.output, _float_exponentials(node), float(_half(node)))]
+
+
+@arithmetic(Softmax, {BUILTIN_X86: "int8 uint8", BUILTIN: "int8>int16"}, _float_steps)
+def float32_softmax(node: BoundNode[Softmax], x: Array) -> Array:
+    """Add up the exponentials from first to last, and round exp * (1 / (sum * sy)). All of it is float32."""
+    y, exponentials = node.output, _float_exponentials(node)[_distances(x)]
+    total = np.cumsum(exponentials, -1, np.float32)[..., -1:]
+    shares = exponentials * (np.float32(1) / (total * np.float32(y.scale)))
+    return np.asarray(np.minimum((shares + _half(node)).astype(np.int64) + y.zero_point, y.range[1]))
+
+
+def _word_exponentials(node: BoundNode[Softmax]) -> Array:
+    """Give each float32 exponential in units of 1 / 65535."""
+    depth = max(node.input.shape[-1:], default=1)
+    if depth > 2**15:
+        raise NotComputedError(f"its rows have {depth} values; they must have at most 2^15, or the sum may overflow")
+    return round_away(_float_exponentials(node) * np.float32(65535)).astype(np.int64)
+
+
+def _word_steps(node: BoundNode[Softmax]) -> list[Step]:
+    return [word_softmax_step(node.input, node.output, _word_exponentials(node))]
+
+
+@arithmetic(Softmax, {BUILTIN_ARM64: "int8 uint8"}, _word_steps)
+def softmax_with_16_bit_table(node: BoundNode[Softmax], x: Array) -> Array:
+    """Requantize each exponential by the rule `double`, with the float32 scale 1 / (sum * sy)."""
+    y, exponentials = node.output, _word_exponentials(node)[_distances(x)]
+    total = exponentials.sum(-1, keepdims=True).astype(np.float32)
+    fraction, exponent = np.frexp((np.float32(1) / (total * np.float32(y.scale))).astype(np.float64))
+    steps = away(times(exponentials, (fraction * 2**31).astype(np.int64)), -exponent.astype(np.int64))
+    return np.asarray(np.minimum(steps + y.zero_point, y.range[1]))
 
 
 # ---- From int16 ----
@@ -128,6 +192,6 @@ def with_float32_tables(node: BoundNode[Softmax], x: Array) -> Array:
     return _interpolated_softmax(node, x, node.input.scale * _beta(node), np.float32)
 
 
-@arithmetic(Softmax, {LITERT_REF: "int16"})
+@arithmetic(Softmax, {LITERT_REF: "int16", BUILTIN: "int16"})
 def with_float64_tables(node: BoundNode[Softmax], x: Array) -> Array:
     return _interpolated_softmax(node, x, float(np.float32(node.input.scale) * np.float32(_beta(node))), np.float64)

@@ -1,6 +1,6 @@
 """The operators that read, write and declare variables. A variable is an ordinary input or output here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._base.errors import NotComputedError
 from .._base.values import Array
@@ -24,7 +24,7 @@ class Declaration(Operation):
 
 @dataclass(frozen=True)
 class ReadVariable(Reshape):
-    is_initialized: bool
+    is_initialized: bool = field(kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.values import Array
 from .._graph.tensor import Tensor
-from .._native import ffi
+from .._native import ffi, lib
 from .steps import _ANY_SIZE, _BYTES, CStep, _c_step, _dtype_code, _require
 
 
@@ -29,12 +29,12 @@ class Neighbours(NamedTuple):
     fractions: Array
 
 
-def bilinear_step(x: Tensor, y: Tensor, rows: Neighbours, columns: Neighbours) -> CStep:
-    """Interpolate an NHWC image. The fractions are float32 for uint8, and int32 for int8."""
+def bilinear_step(x: Tensor, y: Tensor, form: int, rows: Neighbours, columns: Neighbours) -> CStep:
+    """Interpolate an NHWC image. `form` is a qs_blend, which also sets the type of the fractions."""
     _require("bilinear", [x, y], 2, _BYTES)
-    fields: dict[str, Any] = {"dtype": _dtype_code(x), "channels": x.shape[3]}
+    fields: dict[str, Any] = {"form": form, "dtype": _dtype_code(x), "channels": x.shape[3]}
     for name, axis, neighbours in ("y", 1, rows), ("x", 2, columns):
-        assert neighbours.fractions.dtype == (np.float32 if x.type_name == "uint8" else np.int32)
+        assert neighbours.fractions.dtype == (np.float32 if form == lib.QS_BLEND_IN_FLOAT else np.int32)
         fields[name] = {
             "lower": ffi.from_buffer("int32_t[]", neighbours.lower.astype(np.int32)),
             "upper": ffi.from_buffer("int32_t[]", neighbours.upper.astype(np.int32)),

@@ -45,6 +45,10 @@ class FileNode:
     def stride(self) -> tuple[int, int]:
         return self.options.StrideH(), self.options.StrideW()
 
+    def are_plain(self, *names: str, types: tuple[str, ...] = ("int32",)) -> bool:
+        """Tell whether these operands are constants of the file and have one of these types, as XNNPACK asks."""
+        return all(self.operands[name].is_constant and self.operands[name].type_name in types for name in names)
+
     def integers(self, name: str, most: int = 2 * limits.RANK) -> tuple[int, ...]:
         """Read a constant operand, such as axes or sizes."""
         tensor = self.operands[name]

@@ -77,7 +77,7 @@ class _Reader:
     def variable_node(self, kind: str, operator: Any, inputs: list[Tensor], outputs: tuple[Tensor, ...]) -> Node:
         if kind == "READ_VARIABLE":
             variable, [y] = self.variable_of(inputs[0]), outputs
-            operation = ReadVariable(y.shape, self.variables.is_initialized(variable))
+            operation = ReadVariable(y.shape, is_initialized=self.variables.is_initialized(variable))
             return Node(kind, operation, (self.variables.read(variable, y),), outputs)
         if kind == "ASSIGN_VARIABLE":
             after = self.variables.write(self.variable_of(inputs[0]), inputs[1])

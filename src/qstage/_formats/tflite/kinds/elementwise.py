@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...._operators import add, convert, extremes, mean, mul, pools, rectifiers, softmax, sub, unary
+from ...._operators.delegated_moves import MOST_AXES
 from ..operands import FileNode, Kind
 from ..tables import is_missing
 
@@ -12,7 +13,9 @@ def _pool(node: FileNode) -> tuple[Any, ...]:
 
 
 def _mean(node: FileNode) -> tuple[Any, ...]:
-    return tuple(sorted(set(map(node.x.axis, node.integers("axes"))))), bool(node.options.KeepDims())
+    axes = node.integers("axes")
+    plain = node.are_plain("axes") and len(node.operands["axes"].shape) <= 1 and len(axes) <= MOST_AXES
+    return tuple(sorted(set(map(node.x.axis, axes)))), bool(node.options.KeepDims()), plain
 
 
 def _activation(node: FileNode) -> tuple[Any, ...]:

@@ -14,7 +14,7 @@ _INDEX_TYPES = {2: "int32", 4: "int64"}  # by their numbers in the schema
 def _transpose(node: FileNode) -> tuple[Any, ...]:
     if node.operands["permutation"].type_name == "int64":
         raise NotComputedError("its permutation is int64, which the runtimes misread; it must be int32")
-    return (tuple(map(node.x.axis, node.integers("permutation"))),)
+    return tuple(map(node.x.axis, node.integers("permutation"))), node.are_plain("permutation")
 
 
 def _int32s(node: FileNode, name: str) -> tuple[int, ...]:
@@ -49,7 +49,7 @@ def _pairs(sizes: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
 
 
 def _pad(node: FileNode) -> tuple[Any, ...]:
-    return (_pairs(node.integers("paddings")),)
+    return _pairs(node.integers("paddings")), node.are_plain("paddings")
 
 
 def _blocks(node: FileNode) -> tuple[Any, ...]:
@@ -60,18 +60,18 @@ def _strided_slice(node: FileNode) -> tuple[Any, ...]:
     options = node.options
     bounds = [_int32s(node, name) for name in ("begin", "end", "strides")]
     masks = options.BeginMask(), options.EndMask(), options.EllipsisMask(), options.NewAxisMask()
-    return *bounds, *masks, options.ShrinkAxisMask(), bool(options.Offset())
+    return *bounds, *masks, options.ShrinkAxisMask(), bool(options.Offset()), node.are_plain("begin", "end", "strides")
 
 
 def _slice(node: FileNode) -> tuple[Any, ...]:
     begin, size = (node.operands[name].type_name for name in ("begin", "size"))
     if begin != size:
         raise NotComputedError(f"its begin is {begin} and its size is {size}; they must have the same type")
-    return node.integers("begin"), node.integers("size")
+    return node.integers("begin"), node.integers("size"), node.are_plain("begin", "size", types=("int32", "int64"))
 
 
 def _split(node: FileNode) -> tuple[Any, ...]:
-    return _axis(node), _count("outputs", node.options.NumSplits(), len(node.outputs))
+    return _axis(node), _count("outputs", node.options.NumSplits(), len(node.outputs)), node.are_plain("axis")
 
 
 def _split_by_sizes(node: FileNode) -> tuple[Any, ...]:
@@ -109,7 +109,7 @@ def _resize(node: FileNode) -> tuple[Any, ...]:
     size = node.integers("size", 2)
     if len(size) != 2:
         raise ValidationError(f"its size is {size}; it must be a height and a width")
-    return size, bool(node.options.AlignCorners()), bool(node.options.HalfPixelCenters())
+    return size, bool(node.options.AlignCorners()), bool(node.options.HalfPixelCenters()), node.are_plain("size")
 
 
 def _arg_max(node: FileNode) -> tuple[Any, ...]:
@@ -119,13 +119,17 @@ def _arg_max(node: FileNode) -> tuple[Any, ...]:
     return (node.x.axis(_axis(node)),)
 
 
-def _output_shape(node: FileNode) -> tuple[Any, ...]:
-    return (node.outputs[0].shape,)
+def _reshape(node: FileNode) -> tuple[Any, ...]:
+    return node.outputs[0].shape, "shape" not in node.operands or node.are_plain("shape")
+
+
+def _squeeze(node: FileNode) -> tuple[Any, ...]:
+    return node.outputs[0].shape, False  # XNNPACK never gets it
 
 
 KINDS = {
-    "RESHAPE": Kind(moves.Reshape, "x @shape?", None, _output_shape),
-    "SQUEEZE": Kind(moves.Reshape, "x @shape?", None, _output_shape),
+    "RESHAPE": Kind(moves.Reshape, "x @shape?", None, _reshape),
+    "SQUEEZE": Kind(moves.Reshape, "x @shape?", None, _squeeze),
     "TRANSPOSE": Kind(moves.Transpose, "x @permutation", None, _transpose),
     "PAD": Kind(moves.Pad, "x @paddings", None, _pad),
     "PADV2": Kind(moves.PadWithValue, "x @paddings value?", None, _pad),
