@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-from model_maker import Op, T, constant, integers, pick, random_tensor, random_values
+from model_maker import Op, T, constant, integers, pick, random_tensor, random_values, window
 from tflite import TensorType
 
 from .common import moved, near_a_tie, random_image, random_pair, random_shape
@@ -268,6 +268,63 @@ def _many_parts(rng, kind, dtype):
     if kind == "CONCATENATION":
         return Op(kind, parts, whole, {"Axis": 1})
     return Op(kind, [constant(1), whole], parts[0], {"NumSplits": count}, tuple(parts[1:]))
+
+
+def _from_shape(sizes, make_op):
+    """Make an operator whose operand is the result of a SHAPE. The input that has that shape comes first."""
+    shape = Op("SHAPE", [T(sizes, "int8", 1.0)], T((len(sizes),), "int32"), {"OutType": TensorType.INT32})
+    return [shape, make_op(shape.output)]
+
+
+def bilinear_to_a_shape(rng, dtype):
+    op = _alike(bilinear(rng, "RESIZE_BILINEAR", dtype, dtype)[0])
+    return _from_shape(op.output.shape[1:3], lambda size: replace(op, inputs=[op.inputs[0], size]))
+
+
+def delegation_edges():
+    """Name models that lie on each side of a test of delegation: (their operators, what runs the last of them).
+
+    That is "XNNPACK", "built-in", or a part of qstage's refusal where the interpreter stops with an error.
+    """
+
+    def t(*shape, **changes):
+        return replace(T(shape, "int8", 0.1, 5), **changes)
+
+    x, six, seven = t(1, 4, 4, 2), (1, 2, 1, 2, 1, 2), (2, 1, 2, 1, 2, 1, 2)
+    rows, other, too_deep = [[0, 0], [1, 1], [0, 0], [0, 0]], "must have its input's", "takes at most 6"
+    halves = t(1, *seven[1:]), {"NumSplits": 2}, (t(1, *seven[1:]),)
+    edges = {
+        "pad by int64": (Op("PAD", [x, constant(rows, "int64")], t(1, 6, 4, 2, scale=0.2)), "built-in"),
+        "pad to another scale": (Op("PAD", [x, constant(rows)], t(1, 6, 4, 2, scale=0.2)), other),
+        "pad 6 axes": (Op("PAD", [t(*six), constant([[0, 1]] * 6)], t(2, 3, 2, 3, 2, 3)), "XNNPACK"),
+        "pad 7 axes": (Op("PAD", [t(*seven), constant([[0, 0]] * 7)], t(*seven)), too_deep),
+        "pool to another scale": (Op("MAX_POOL_2D", [x], t(1, 2, 2, 2, scale=0.2), window(2, 2)), other),
+        "pool with gaps": (Op("MAX_POOL_2D", [x], t(1, 2, 2, 2, scale=0.2), window(1, 2)), "built-in"),
+        "reshape to [-1]": (Op("RESHAPE", [x, constant([-1])], t(32)), "built-in"),
+        "reshape to [32]": (Op("RESHAPE", [x, constant([32])], t(32)), "XNNPACK"),
+        "reshape by options to [-1]": (Op("RESHAPE", [x], t(32), {"NewShape": [-1]}), "built-in"),
+        "reshape by options": (Op("RESHAPE", [x], t(2, 16), {"NewShape": [2, 16]}), "XNNPACK"),
+        "reshape to a scalar": (Op("RESHAPE", [t(1), constant([])], t()), "XNNPACK"),
+        "reshape 7 axes": (Op("RESHAPE", [t(*seven), constant([16])], t(16)), "built-in"),
+        "reshape with no scale": (Op("RESHAPE", [t(2, 2, scale=None), constant([4])], t(4, scale=None)), "built-in"),
+        "transpose 6 axes": (Op("TRANSPOSE", [t(*six), constant([5, 4, 3, 2, 1, 0])], t(*six[::-1])), "XNNPACK"),
+        "transpose 7 axes": (Op("TRANSPOSE", [t(*seven), constant([6, 5, 4, 3, 2, 1, 0])], t(*seven)), "built-in"),
+        "transpose to another scale": (Op("TRANSPOSE", [t(2, 3), constant([1, 0])], t(3, 2, scale=0.2)), other),
+        "join 7 axes": (Op("CONCATENATION", [t(*seven), t(*seven)], t(4, *seven[1:]), {"Axis": 0}), too_deep),
+        "split 7 axes": (Op("SPLIT", [constant(0), t(*seven)], *halves), too_deep),
+        "slice 6 axes": (sliced(t(*six), [slice(0, 1)] * 6), "XNNPACK"),
+        "slice 7 axes": (sliced(t(*seven), [slice(0, 1)] * 7), "built-in"),
+        "slice past both ends": (sliced(t(6, 5), [slice(1, 2**31 - 1), slice(-(2**31), 3)]), "XNNPACK"),
+        "slice only the first axis": (sliced(t(6, 5), [slice(1, 3)]), "built-in"),
+        "mean with a scalar axis": (Op("MEAN", [x, constant(1)], t(1, 4, 2), {"KeepDims": False}), "XNNPACK"),
+    }
+    computed = {
+        "reshape to a shape": _from_shape((2, 16), lambda shape: Op("RESHAPE", [x, shape], t(2, 16))),
+        "slice by a shape": _from_shape((2, 3), lambda size: Op("SLICE", [t(6, 5), constant([1, 1]), size], t(2, 3))),
+    }
+    return {name: ([op], result) for name, (op, result) in edges.items()} | {
+        name: (ops, "built-in") for name, ops in computed.items()
+    }
 
 
 _VARIANTS = {"unit": _unit_strides, "wide": _wide_resize, "many": _many_parts}

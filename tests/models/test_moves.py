@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cases.moves import block_ops, folded_chain_ops, sliced
+from cases.moves import bilinear_to_a_shape, block_ops, delegation_edges, folded_chain_ops, sliced
 from model_maker import Op, T, build, constant, random_values
 from support import same
 
 import qstage
+from qstage._models.operator import library_of
 from qstage._operators.folding import Folded
 
 MICRO, LITERT = "tflite-micro", "litert-ref"
@@ -99,3 +100,14 @@ def test_moves_on_a_shape_are_computed_at_load(rng):
     model, x = qstage.Model(build(folded_chain_ops(X))), random_values(rng, X)
     assert all(isinstance(operator.node.op, Folded) for operator in model.operators[:-1])
     same(model(x), x.reshape(1, 4, 8))
+
+
+@pytest.mark.parametrize(("ops", "expected"), delegation_edges().values(), ids=delegation_edges())
+def test_which_kernel_the_default_interpreter_takes(ops, expected):
+    operator = qstage.Model(build(ops), like="litert").operators[-1]
+    assert expected in (operator.refusal or library_of(operator))
+
+
+def test_a_built_in_kernel_that_qstage_lacks_is_refused(rng):
+    operator = qstage.Model(build(bilinear_to_a_shape(rng, "uint8")), like="litert").operators[-1]
+    assert "a kernel whose arithmetic qstage does not have" in operator.refusal

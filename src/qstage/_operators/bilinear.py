@@ -96,7 +96,7 @@ def _integer_steps(node: BoundNode[ResizeBilinear]) -> list[Step]:
     return [bilinear_step(node.input, node.output, lib.QS_BLEND_10_BITS, _in_integers(node, 1), _in_integers(node, 2))]
 
 
-@arithmetic(ResizeBilinear, {MICRO: "int8", LITERT_REF: "int8 int16", BUILTIN: "int16"}, _integer_steps)
+@arithmetic(ResizeBilinear, {MICRO: "int8", LITERT_REF: "int8 int16", BUILTIN: "int8 int16"}, _integer_steps)
 def bilinear_in_integers(node: BoundNode[ResizeBilinear], x: Array) -> Array:
     """Give sum / 2^20, with ties rounded away from zero."""
     total = _weighted_sum(x.astype(np.int64), _in_integers(node, 1), _in_integers(node, 2), _ONE)

@@ -15,6 +15,7 @@ from .._program.steps import Step, all_values, copy_step, fill_step, table_step
 from .._runtimes.runtime import BUILTIN, BUILTIN_ARM64, BUILTIN_X86, LITERT_REF, MICRO, XNNPACK
 from .bound import BoundNode
 from .delegated_moves import (
+    MOST_AXES,
     delegates_if_plain,
     fits_xnnpack,
     has_one_quantization,
@@ -153,7 +154,12 @@ def _pad_steps(node: BoundNode[Pad]) -> list[Step]:
     return [fill_step(y, pad_value(node)), copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
 
 
-@arithmetic(Pad, IN_XNNPACK, _pad_steps, when=delegates_if_plain)
+def _delegates_pad(node: BoundNode[Pad]) -> bool:
+    check_most_axes(node, MOST_AXES)  # the built-in kernel takes no more either
+    return delegates_if_plain(node)
+
+
+@arithmetic(Pad, IN_XNNPACK, _pad_steps, when=_delegates_pad)
 @arithmetic(Pad, INTEGERS, _pad_steps)
 def pad(node: BoundNode[Pad], x: Array) -> Array:
     y = np.full(node.output.shape, pad_value(node), x.dtype)
@@ -251,7 +257,10 @@ def _concatenate_steps(node: BoundNode[Concatenate]) -> list[Step]:
 
 
 def _delegates_concatenation(node: BoundNode[Concatenate]) -> bool:
-    return 2 <= len(node.inputs) <= 5 and fits_xnnpack(node) and has_one_quantization(node)
+    if not (2 <= len(node.inputs) <= 5 and has_one_quantization(node)):
+        return False
+    check_most_axes(node, MOST_AXES)  # the delegate does not count them, and XNNPACK then fails
+    return fits_xnnpack(node)
 
 
 def _rescales(node: BoundNode[Concatenate]) -> bool:

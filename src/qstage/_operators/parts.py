@@ -13,8 +13,8 @@ from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, copy_step
 from .bound import BoundNode
-from .delegated_moves import delegates
-from .moves import IN_XNNPACK, INTEGERS, along, check_same_quantization
+from .delegated_moves import MOST_AXES, delegates
+from .moves import IN_XNNPACK, INTEGERS, along, check_most_axes, check_same_quantization
 from .registry import arithmetic
 
 
@@ -87,7 +87,10 @@ def _cut_steps(node: BoundNode[Cut]) -> list[Step]:
 
 
 def _delegates_split(node: BoundNode[Split]) -> bool:
-    return delegates(node, node.op.plain_operands and 2 <= node.op.count <= 4)
+    has_usable_options = node.op.plain_operands and 2 <= node.op.count <= 4
+    if has_usable_options:
+        check_most_axes(node, MOST_AXES)  # the delegate does not count them, and XNNPACK then fails
+    return delegates(node, has_usable_options)
 
 
 @arithmetic(Split, IN_XNNPACK, _cut_steps, when=_delegates_split)

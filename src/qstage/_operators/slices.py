@@ -9,7 +9,7 @@ from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._runtimes.runtime import MICRO
 from .bound import BoundNode
-from .delegated_moves import delegates
+from .delegated_moves import delegates, delegates_if_plain
 from .moves import IN_LITERT, IN_XNNPACK, INTEGERS, as_copy, check_most_axes
 from .registry import arithmetic
 
@@ -164,11 +164,7 @@ class Slice(Operation):
         return [_shape_of(self.choices(inputs[0]))]
 
 
-def _delegates_slice(node: BoundNode[Slice]) -> bool:
-    return delegates(node, node.op.plain_operands)
-
-
-@arithmetic(Slice, IN_XNNPACK, as_copy, when=_delegates_slice)
+@arithmetic(Slice, IN_XNNPACK, as_copy, when=delegates_if_plain)
 @arithmetic(Slice, INTEGERS, as_copy)
 def slice_by_size(node: BoundNode[Slice], x: Array) -> Array:
     if MICRO in node.target.runtime.families:

@@ -47,7 +47,8 @@ class FileNode:
 
     def are_plain(self, *names: str, types: tuple[str, ...] = ("int32",)) -> bool:
         """Tell whether these operands are constants of the file and have one of these types, as XNNPACK asks."""
-        return all(self.operands[name].is_constant and self.operands[name].type_name in types for name in names)
+        operands = (self.operands[name] for name in names)
+        return all((each.is_constant or not each.size) and each.type_name in types for each in operands)
 
     def integers(self, name: str, most: int = 2 * limits.RANK) -> tuple[int, ...]:
         """Read a constant operand, such as axes or sizes."""

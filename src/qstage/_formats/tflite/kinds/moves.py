@@ -120,7 +120,11 @@ def _arg_max(node: FileNode) -> tuple[Any, ...]:
 
 
 def _reshape(node: FileNode) -> tuple[Any, ...]:
-    return node.outputs[0].shape, "shape" not in node.operands or node.are_plain("shape")
+    """The delegate takes the shape [-1] for an old way to write a scalar, and leaves it to the built-in kernel."""
+    shape = node.outputs[0].shape
+    if "shape" not in node.operands:
+        return shape, not (node.options.NewShapeLength() == 1 and node.options.NewShape(0) == -1)
+    return shape, node.are_plain("shape") and not (node.operands["shape"].size == 1 and node.integers("shape") == (-1,))
 
 
 def _squeeze(node: FileNode) -> tuple[Any, ...]:
@@ -128,7 +132,7 @@ def _squeeze(node: FileNode) -> tuple[Any, ...]:
 
 
 KINDS = {
-    "RESHAPE": Kind(moves.Reshape, "x @shape?", None, _reshape),
+    "RESHAPE": Kind(moves.Reshape, "x @shape?", "ReshapeOptions", _reshape),
     "SQUEEZE": Kind(moves.Reshape, "x @shape?", None, _squeeze),
     "TRANSPOSE": Kind(moves.Transpose, "x @permutation", None, _transpose),
     "PAD": Kind(moves.Pad, "x @paddings", None, _pad),
