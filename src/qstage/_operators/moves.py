@@ -11,8 +11,8 @@ from .._base.errors import NotComputedError, ValidationError
 from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
-from .._program.steps import Step, all_values, copy_step, fill_step, table_step
-from .._runtimes.runtime import BUILTIN, BUILTIN_ARM64, BUILTIN_X86, LITERT_REF, MICRO, XNNPACK
+from .._program.steps import Step, copy_step, fill_step
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK
 from .bound import BoundNode
 from .delegated_moves import (
     MOST_AXES,
@@ -22,8 +22,6 @@ from .delegated_moves import (
     is_quantized_alike,
     require_one_quantization,
 )
-from .fixed_point import round_away
-from .float_math import multiply_add
 from .registry import arithmetic, arithmetic_of
 
 IN_LITERT = dict.fromkeys([LITERT_REF, BUILTIN], "int8 uint8 int16")
@@ -208,72 +206,3 @@ def pad_with_value(node: BoundNode[PadWithValue], x: Array, value: Array | None 
     y = np.full(node.output.shape, value.item(), x.dtype)
     y[_inside(node)] = x
     return y
-
-
-# ---- CONCATENATION ----
-
-
-@dataclass(frozen=True)
-class Concatenate(Operation):
-    ONLY_MOVES = True
-    axis: int
-
-    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
-        axis = inputs[0].axis(self.axis)
-        before, after = inputs[0].shape[:axis], inputs[0].shape[axis + 1 :]
-        for x in inputs:
-            if x.shape != (*before, *x.shape[axis : axis + 1], *after) or len(x.shape) <= axis:
-                shapes = f"{inputs[0].shape} and {x.shape}"
-                raise ValidationError(f"its inputs have shapes {shapes}; they may differ only in axis {axis}")
-        return [(*before, sum(x.shape[axis] for x in inputs), *after)]
-
-
-def _rescaled(node: BoundNode[Concatenate], values: Array, x: Tensor) -> Array:
-    """Give away(x * k - zx * k) + zy in float32, where k = sx * (1 / sy)."""
-    y = node.output
-    x.check_quantized()
-    y.check_quantized()
-    if x.type_name != "uint8":
-        raise NotComputedError(f"its {x.type_name} inputs must have the scale and zero point of its output")
-    k = np.float32(x.scale) * (np.float32(1) / np.float32(y.scale))
-    if not k < 2**20:
-        raise NotComputedError(f"its tensor {x.index} has {k:.9g} times the output's scale; it must be under 2^20")
-    steps = multiply_add(node, values, k, np.float32(-x.zero_point) * k)
-    return np.asarray(np.clip(round_away(steps) + y.zero_point, *y.range))
-
-
-def _concatenate_steps(node: BoundNode[Concatenate]) -> list[Step]:
-    y, axis, start = node.output, node.output.axis(node.op.axis), 0
-    steps: list[Step] = []
-    for x in node.inputs:
-        source = x
-        if not is_quantized_alike(x, y):
-            source = y.temporary(x.shape)
-            steps.append(table_step(x, source, _rescaled(node, all_values(x), x)))
-        place = along(axis, slice(start, start + x.shape[axis]))
-        steps.append(copy_step(source, y, np.asarray, itemgetter(place)))
-        start += x.shape[axis]
-    return steps
-
-
-def _delegates_concatenation(node: BoundNode[Concatenate]) -> bool:
-    if not (2 <= len(node.inputs) <= 5 and has_one_quantization(node)):
-        return False
-    check_most_axes(node, MOST_AXES)  # the delegate does not count them, and XNNPACK then fails
-    return fits_xnnpack(node)
-
-
-def _rescales(node: BoundNode[Concatenate]) -> bool:
-    return not has_one_quantization(node)
-
-
-@arithmetic(Concatenate, {BUILTIN_X86: "uint8", BUILTIN_ARM64: "uint8"}, _concatenate_steps, when=_rescales)
-@arithmetic(Concatenate, IN_XNNPACK, _concatenate_steps, when=_delegates_concatenation)
-@arithmetic(Concatenate, INTEGERS, _concatenate_steps)
-def concatenate(node: BoundNode[Concatenate], *arrays: Array) -> Array:
-    y = node.output
-    parts = [
-        values if is_quantized_alike(x, y) else _rescaled(node, values, x)
-        for values, x in zip(arrays, node.inputs, strict=True)
-    ]
-    return np.concatenate(parts, node.op.axis)

@@ -5,7 +5,7 @@ from typing import Any
 from ...._base import values
 from ...._base.errors import NotComputedError, ValidationError
 from ...._graph import limits
-from ...._operators import arg_max, bilinear, blocks, folding, gather, moves, parts, resize, slices
+from ...._operators import arg_max, bilinear, blocks, concatenate, folding, gather, moves, parts, resize, slices
 from ..operands import FileNode, Kind
 
 _INDEX_TYPES = {2: "int32", 4: "int64"}  # by their numbers in the schema
@@ -147,7 +147,7 @@ KINDS = {
     "GATHER": Kind(gather.Gather, "x indices", "GatherOptions", _gather),
     "SPACE_TO_BATCH_ND": Kind(blocks.SpaceToBatch, "x @block @margins", None, _blocks),
     "BATCH_TO_SPACE_ND": Kind(blocks.BatchToSpace, "x @block @margins", None, _blocks),
-    "CONCATENATION": Kind(moves.Concatenate, "x*", "ConcatenationOptions", _concatenate),
+    "CONCATENATION": Kind(concatenate.Concatenate, "x*", "ConcatenationOptions", _concatenate),
     "RESIZE_NEAREST_NEIGHBOR": Kind(resize.ResizeNearest, "x @size", "ResizeNearestNeighborOptions", _resize),
     "RESIZE_BILINEAR": Kind(bilinear.ResizeBilinear, "x @size", "ResizeBilinearOptions", _resize),
     "ARG_MAX": Kind(arg_max.ArgMax, "x @axis", "ArgMaxOptions", _arg_max),
