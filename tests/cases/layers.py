@@ -11,7 +11,27 @@ from tflite import TensorType
 from .common import near_a_tie, random_activation, random_image, random_pair
 
 
-def layer(rng, kind, dtype, weight_dtype, bias_dtype):
+def _with_ties(rng, op, x, w, bias=None):
+    """Give a layer small weights and the combined scale 1/16, so that the rules differ in many outputs."""
+    x.scale, w.scale, w.axis, op.output.scale = 2.0**-5, 2.0**-4, 0, 2.0**-5
+    w.data = w.zero_point + integers(rng, -1, 1, w.shape)
+    if bias:
+        bias.scale, bias.data = 2.0**-9, integers(rng, -99, 99, bias.shape)
+    return op
+
+
+def _layer_with_ties(rng, kind, dtype, variant):
+    """On Cortex-A53, a uint8 layer has its own rule if it has one channel in each group and at most 25 taps."""
+    x = random_tensor(rng, (1, 7, 7, 8), dtype)
+    kernel = pick(rng, [(2, 13), (7, 7)] if variant == "large" else [(3, 3), (5, 5), (1, 25)])
+    outputs, groups = 16 if variant == "doubled" else 8, 8 if variant == "grouped" else 1
+    op = make.random_layer(rng, kind, x, outputs, kernel=kernel, groups=groups)
+    return _with_ties(rng, op, *op.inputs)
+
+
+def layer(rng, kind, dtype, weight_dtype, bias_dtype, variant=None):
+    if variant:
+        return _layer_with_ties(rng, kind, dtype, variant), None
     x = random_image(rng, dtype)
     outputs = x.shape[3] * integers(rng, 1, 2) if kind == "DEPTHWISE_CONV_2D" else pick(rng, [2, 8, 18])
     geometry = {"kernel": random_pair(rng, 1, 3), "stride": random_pair(rng, 1, 3), "dilation": random_pair(rng, 1, 2)}
@@ -50,6 +70,13 @@ def transpose_conv(rng, kind, dtype, _, variant="usual"):
         return transpose_conv_on(rng, random_tensor(rng, (1, 4, 4, 8), dtype), (4, 4), (2, 2), make.SAME), None
     x = random_tensor(rng, (integers(rng, 1, 2), *random_pair(rng, 1, 5), pick(rng, [1, 3, 16, 21])), dtype)
     geometry = random_pair(rng, 1, 5), random_pair(rng, 1, 3), pick(rng, [make.SAME, make.VALID])
+    if variant in ("delegated", "ties"):
+        kernel, stride, padding = geometry
+        stride = tuple(map(min, stride, kernel)) if padding == make.SAME else stride
+        op = transpose_conv_on(rng, x, kernel, stride, padding, pick(rng, ["usual", None]))
+        return (_with_ties(rng, op, x, op.inputs[1], *op.inputs[3:]) if variant == "ties" else op), None
+    if variant == "unbiased":  # and with no option that asks for int32 sums
+        return transpose_conv_on(rng, x, *geometry, None), None
     op = transpose_conv_on(rng, x, *geometry, None if variant == "none" else variant)
     if variant == "int16":
         op.inputs[3].data = np.clip(op.inputs[3].data, -(2**15), 2**15 - 1)
@@ -74,6 +101,10 @@ def batch_matmul_on(rng, x, columns, batch, dtype, is_constant, adjoints=(False,
 
 def batch_matmul(rng, kind, dtype, _, variant="computed", weight_dtype=None):
     """The second operand is computed, or one constant matrix, or several."""
+    if variant == "symmetric":  # XNNPACK needs that of the second operand
+        op, _ = batch_matmul(rng, kind, dtype, dtype, pick(rng, ["computed", "matrix", "matrices", "ties"]))
+        op.inputs[1].zero_point = 0
+        return op, None
     if variant == "ties":
         op = batch_matmul_on(rng, random_tensor(rng, (40, 1), dtype), 40, (), dtype, is_constant=False)
         op.output = near_a_tie(rng, op.output, op.inputs[0].scale * op.inputs[1].scale)
@@ -117,6 +148,21 @@ _VARIANTS = {
     "BATCH_MATMUL-int16-int16": ["matrix", "matrices", "matrix-int8", "computed-int8"],
 }
 
+# More cases for LiteRT's default interpreter. They keep to what XNNPACK takes, and tell the CPUs apart.
+_DEFAULT_NAMES = "litert", "litert-arm64", "litert-a53"
+_DEFAULT_CASES = [
+    *(f"{kind}-{types}-int32-ties" for kind in LAYERS for types in ("int8-int8", "uint8-uint8")),
+    *(f"DEPTHWISE_CONV_2D-uint8-uint8-int32-{variant}" for variant in ("large", "doubled")),
+    "CONV_2D-uint8-uint8-int32-grouped",
+    *(f"TRANSPOSE_CONV-{types}-{variant}" for types in ("int8-int8", "uint8-uint8") for variant in ("delegated", "ties")),
+    "TRANSPOSE_CONV-int16-int16-unbiased",
+    "BATCH_MATMUL-int8-int8-symmetric",
+]
+_NOT_IN_DEFAULT = (
+    r"^(CONV|DEPTHWISE).*none|^(CONV|DEPTHWISE|FULLY).*(int8-int4|int16-int[48]-(int32|none))|DEPTHWISE.*int16-int4"
+    r"|TRANSPOSE_CONV-(u?int8-u?int8(-none)?$|int16-int16-(none|int32|int16))"
+)
+
 MAKERS = dict.fromkeys(LAYERS, layer) | {"TRANSPOSE_CONV": transpose_conv, "BATCH_MATMUL": batch_matmul}
 NOT_RUN = {
     "tflite-micro": r"uint8-uint8-(int32|none)|int16-int4|DEPTHWISE.*int16-int8-int32"
@@ -130,4 +176,5 @@ GRAPH_MAKERS = [transpose_conv_in_a_graph, batch_matmul_in_a_graph]
 
 def more_cases(like, cases):
     variants = [f"{case}-{variant}" for case in cases for variant in _VARIANTS.get(case, ())]
+    variants += _DEFAULT_CASES if like in _DEFAULT_NAMES else []
     return [f"{kind}-{types}" for kind in LAYERS for types in LAYER_TYPES] + variants

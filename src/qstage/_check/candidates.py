@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.errors import NotComputedError, ValidationError
 from .._base.values import Array
-from .._models.operator import Operator, stage_for
+from .._models.operator import Operator, has_output_type, stage_for
 from .._operators.bound import Target
 from .._runtimes.table import TABLE
 from .._stage.base import Stage
@@ -15,7 +15,7 @@ from .._stage.plan import requantize
 
 def _stages(layers: Sequence[Operator], target: Target) -> dict[Operator, Stage] | None:
     """Build each layer's stage for the target runtime. Return None if it does not support these layers."""
-    if any(each.output.type_name not in TABLE[target.like].outputs() for each in layers):
+    if not all(has_output_type(each, target) for each in layers):
         return None
     try:
         return {each: stage_for(each, target) for each in layers}

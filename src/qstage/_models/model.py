@@ -21,13 +21,14 @@ from .._stage.stages import FixedPointScale, FloatScale
 from .budget import check_budget
 from .compiled import CompiledModel
 from .inputs import check_inputs
-from .operator import Operator
+from .operator import Operator, has_output_type
 from .session import Session
 
 
 def warn_of_missing_types(model: CompiledModel) -> None:
     supported = model.target.runtime.outputs()
-    if missing := {each.output.type_name for each in model.operators if each.layer}.difference(supported):
+    layers = [each for each in model.operators if each.layer]
+    if missing := {each.output.type_name for each in layers if not has_output_type(each, model.target)}:
         warnings.warn(
             f"the model has {' and '.join(sorted(missing))} layers, but {model.target.like} produces only "
             f"{' and '.join(supported)}, so it could not run this model; use {DEFAULT_FOR_TFLITE} instead",

@@ -15,11 +15,13 @@ from .._layers.conv import Conv2d
 from .._layers.linear import Linear
 from .._operators.batch_matmul import BatchMatMul, accumulators
 from .._operators.bound import BoundNode, Target, bind
+from .._operators.layer_checks import stage_runtime
 from .._operators.layers import LayerOperation, stage_of
 from .._operators.registry import arithmetic_of, steps_of
 from .._program.program import Program
 from .._program.steps import Step
 from .._runtimes.runtime import LIBRARIES
+from .._runtimes.table import TABLE
 from .._stage.stages import FixedPointScale, FloatScale
 
 
@@ -100,7 +102,14 @@ def stage_for(operator: Operator, target: Target) -> FixedPointScale | FloatScal
 
 def library_of(operator: Operator) -> str | None:
     """Name the library whose kernel computes the operator, if the runtime has more than one."""
-    return None if operator.refusal else LIBRARIES.get(arithmetic_of(operator.node).family)
+    if operator.refusal or not operator.results:
+        return None
+    return LIBRARIES.get(arithmetic_of(operator.node).family)
+
+
+def has_output_type(layer: Operator, target: Target) -> bool:
+    """Tell whether a runtime can produce the type of a computed layer's output."""
+    return layer.output.type_name in TABLE[stage_runtime(replace(layer.node, target=target))].outputs()
 
 
 def rule_of(operator: Operator) -> str:

@@ -13,7 +13,7 @@ from .._layers.calls import cost_of
 from .._layers.linear import Linear
 from .._layers.products import matmul
 from .._program.steps import NumpyStep, Step, copy_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK
 from .._stage.plan import requantize
 from .bound import BoundNode
 from .fixed_point import centered
@@ -41,6 +41,9 @@ class BatchMatMul(LayerOperation):
     @property
     def transposes_weights(self) -> bool:
         return self.weight_axes == (0, 1)
+
+    def falls_to_reference_kernel(self, node: BoundNode[Any]) -> bool:
+        return not _xnnpack_takes(node)
 
     def kernel_shape(self, w: Tensor) -> Shape:
         return tuple(w.shape[-2:][axis] for axis in self.weight_axes)
@@ -84,13 +87,17 @@ class BatchMatMul(LayerOperation):
         return {"depth": depth, "adj_x": int(self.transposes_input), "adj_y": int(self.transposes_weights)}
 
 
+def _xnnpack_takes(node: BoundNode[Any]) -> bool:
+    return node.input.type_name == "int8" and node.inputs[1].zero_point == 0
+
+
 def _is_one_matrix(w: Tensor) -> bool:
     return w.is_constant and w.type_name == "int8" and len(w.shape) >= 2 and prod(w.shape[:-2]) == 1
 
 
 def _check(node: BoundNode[BatchMatMul]) -> None:
     x, w = node.inputs
-    has_16x8 = x.type_name == "int16" and LITERT_REF in node.target.runtime.families
+    has_16x8 = x.type_name == "int16" and MICRO not in node.target.runtime.families
     allowed = ["int16", "int8"] if has_16x8 else [x.type_name]
     check_type("second operand", w, *allowed)
     w.check_size()
@@ -136,7 +143,8 @@ def _steps(node: BoundNode[BatchMatMul]) -> list[Step]:
     return [copy_step(x, rows, lambda whole: whole.swapaxes(-1, -2), np.asarray), step_of_layer(node.layer, rows, y)]
 
 
-@arithmetic(BatchMatMul, {MICRO: "int8 int16", LITERT_REF: "int8 int16"}, _steps)
+@arithmetic(BatchMatMul, {XNNPACK: "int8"}, _steps, when=_xnnpack_takes)
+@arithmetic(BatchMatMul, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int8 int16"), _steps)
 def batch_matmul(node: BoundNode[BatchMatMul], x: Array, w: Array) -> Array:
     a, b = _operands(node, centered(x, node.input), centered(w, node.inputs[1]))
     return finished(node, a @ b, None)

@@ -62,10 +62,11 @@ def _check_16x8(node: BoundNode[Any], op_name: str) -> None:
         raise NotComputedError(f"it is 16x8 with no bias, which some builds of {like} add up in int32")
 
 
-def _why_xnnpack_declines(node: BoundNode[Any], op_name: str) -> str | None:
+def why_xnnpack_declines(node: BoundNode[Any], op_name: str) -> str | None:
+    """Give the reason why XNNPACK does not take a layer's tensors, or None if it takes them."""
     w, bias = node.inputs[1], bias_of(node)
     if node.input.type_name == "int16":
-        return "it is 16x8"
+        return "it is 16x8" if bias and bias.type_name == "int64" else "it is 16x8 with no int64 bias"
     if w.type_name == "int4" and op_name != "fc":
         return "it is a convolution with int4 weights"
     if w.type_name == "int4" and w.shape[1] % 2:
@@ -79,6 +80,12 @@ def _why_xnnpack_declines(node: BoundNode[Any], op_name: str) -> str | None:
     return None
 
 
+def stage_runtime(node: BoundNode[Any]) -> str:
+    """Name the runtime whose stage a layer has. That is the node's own, unless it runs a reference kernel there."""
+    fallback = node.target.runtime.fallback
+    return fallback if fallback and node.op.falls_to_reference_kernel(node) else node.target.like
+
+
 def check_for_runtime(node: BoundNode[Any], op_name: str, depth_multiplier: int | None) -> None:
     like = node.target.like
     if node.input.type_name == "int16":
@@ -89,8 +96,11 @@ def check_for_runtime(node: BoundNode[Any], op_name: str, depth_multiplier: int 
             raise NotComputedError(
                 f"its depth_multiplier is {depth_multiplier}; for {like} it must be {right}, as its shapes say"
             )
-    if node.has(Quirk.ONLY_XNNPACK_LAYERS) and (reason := _why_xnnpack_declines(node, op_name)):
-        raise NotComputedError(f"{reason}, so XNNPACK does not run it, and {like} gives only XNNPACK's bytes")
+    needs_xnnpack = node.has(Quirk.ONLY_XNNPACK_LAYERS) and stage_runtime(node) == like
+    if needs_xnnpack and (reason := node.op.why_xnnpack_declines(node)):
+        raise NotComputedError(
+            f"{reason}, so XNNPACK does not run it, and {like} does not have the built-in kernel that does"
+        )
 
 
 def check_type(role: str, tensor: Tensor, *allowed: str) -> None:

@@ -14,16 +14,18 @@ from .._layers.conv import Conv2d
 from .._layers.geometry import Extent, Pair, Window
 from .._layers.linear import Linear
 from .._program.steps import Step, layer_step, stand_in
-from .._runtimes.runtime import Family, Quirk
+from .._runtimes.runtime import BUILTIN, XNNPACK, XNNPACK_ARM64, XNNPACK_X86, Family, Quirk
 from .._runtimes.scales import COMBINED_SCALE, build_stage
+from .._runtimes.table import TABLE
 from .._stage.stages import FixedPointScale, FloatScale
 from ..reference import requantize
 from .bound import Activated, BoundNode
 from .fixed_point import centered
-from .layer_checks import bias_of, check_for_runtime, check_types, weight_zero_point
+from .layer_checks import bias_of, check_for_runtime, check_types, stage_runtime, weight_zero_point, why_xnnpack_declines
 from .registry import arithmetic
 
-_ANY_RUNTIME = {Family.ANY: "int8 uint8 int16"}
+IN_XNNPACK = {XNNPACK: "int8", XNNPACK_X86: "uint8", XNNPACK_ARM64: "uint8"}
+_OTHER_KERNELS = {BUILTIN: "int16", Family.ANY: "int8 uint8 int16"}
 _MOST_DEPTHWISE_TAPS = 25  # of XNNPACK's depthwise kernels
 
 
@@ -48,6 +50,14 @@ class LayerOperation(Activated):
 
     def bias_types(self, node: BoundNode[Any]) -> tuple[str, ...]:
         return ("int32", "int64") if node.input.type_name == "int16" else ("int32",)
+
+    def why_xnnpack_declines(self, node: BoundNode[Any]) -> str | None:
+        return why_xnnpack_declines(node, self.op_name)
+
+    def falls_to_reference_kernel(self, node: BoundNode[Any]) -> bool:
+        """Tell whether LiteRT's default interpreter runs its reference kernel, which is the same on every CPU."""
+        bias = bias_of(node)
+        return bias is not None and bias.type_name == "int64"
 
     def layer_input(self, node: BoundNode[Any], x: Array) -> Array:
         """Arrange any number of samples of the node's input as its layer takes them."""
@@ -142,25 +152,28 @@ class Convolution(LayerOperation):
 
 
 def _rule_for_geometry(node: BoundNode[LayerOperation]) -> str | None:
-    """Give the rule of XNNPACK's depthwise kernels, where it differs from the others' and they take this layer."""
+    """Give a convolution's rule on Cortex-A53, where XNNPACK's depthwise kernels do not use `rndnu16`."""
     if not node.has(Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE) or not isinstance(node.op, Convolution):
+        return None
+    if node.target.runtime.arithmetic("conv", node.input.type_name).rounding != "rndnu16":
         return None
     outputs, height, width, inputs = node.op.kernel_shape(node.inputs[1])
     is_depthwise = inputs == 1 and outputs == node.input.shape[3]
-    return "single" if is_depthwise and height * width <= _MOST_DEPTHWISE_TAPS else None
+    return "single" if is_depthwise and height * width <= _MOST_DEPTHWISE_TAPS else "rndnu16"
 
 
 def stage_of(node: BoundNode[LayerOperation]) -> FixedPointScale | FloatScale:
     """Build the stage of a node whose tensors have been checked."""
     (x, w, *_), y, target, acc_dtype = node.inputs, node.output, node.target, node.op.acc_dtype(node)
-    if not target.runtime.outputs(acc_dtype):
+    like = stage_runtime(node)
+    if not TABLE[like].outputs(acc_dtype):
         raise NotComputedError(f"its accumulators are {acc_dtype}, which {target.like} does not have")
     try:
         return build_stage(
             x.scale,
             w.scales,
             y.scale,
-            like=target.like,
+            like=like,
             zero_point=y.zero_point,
             dtype=y.dtype,
             activation=node.op.activation,
@@ -178,15 +191,15 @@ def layer_keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
     """Check the node, and give the arguments that Linear and Conv2d share."""
     check_types(node)
     bias = bias_of(node)
-    keywords = {
-        "weight_zero_point": weight_zero_point(node, node.op.weight_axes[0], node.op.op_name),
+    zero_point = weight_zero_point(node, node.op.weight_axes[0], node.op.op_name)
+    check_for_runtime(node, node.op.op_name, getattr(node.op, "depth_multiplier", None))
+    return {
+        "weight_zero_point": zero_point,
         "stage": stage_of(node),
         "bias": bias and bias.values.ravel(),
         "input_zero_point": node.input.zero_point,
         "backend": node.target.named_backend,
     }
-    check_for_runtime(node, node.op.op_name, getattr(node.op, "depth_multiplier", None))
-    return keywords
 
 
 def input_shape(layer: Linear | Conv2d, x: Tensor) -> Shape:
@@ -212,7 +225,7 @@ def finished(node: BoundNode[LayerOperation], sums: Array, bias: Array | None) -
     return requantize(sums.astype(stage.acc_dtype), stage, None if bias is None else bias.ravel())
 
 
-@arithmetic(FullyConnected, _ANY_RUNTIME, _layer_steps)
+@arithmetic(FullyConnected, IN_XNNPACK | _OTHER_KERNELS, _layer_steps)
 def fully_connected(node: BoundNode[FullyConnected], x: Array, w: Array, bias: Array | None = None) -> Array:
     kernels = centered(w, node.inputs[1]).transpose(node.op.weight_axes)
     return finished(node, centered(x, node.input).reshape(-1, kernels.shape[1]) @ kernels.T, bias)
@@ -223,7 +236,9 @@ def _cells_of_tap(extent: Extent, tap: int) -> slice:
     return slice(start, start + (extent.output - 1) * extent.stride + 1, extent.stride)
 
 
-@arithmetic(Convolution, _ANY_RUNTIME, _layer_steps)
+# LiteRT's default interpreter cannot run an 8-bit convolution with no bias, so no library is named for one.
+@arithmetic(Convolution, IN_XNNPACK, _layer_steps, when=lambda node: bias_of(node) is not None)
+@arithmetic(Convolution, _OTHER_KERNELS, _layer_steps)
 def convolution(node: BoundNode[Convolution], x: Array, w: Array, bias: Array | None = None) -> Array:
     """Add up, over the taps of the kernel, each group's inputs times its weights. Padding holds the zero point."""
     (rows, columns), groups = node.op.extents(*node.inputs[:2]), node.op.groups(*node.inputs[:2])

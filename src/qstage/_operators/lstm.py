@@ -19,7 +19,7 @@ from .._graph.tensor import Shape, Tensor
 from .._layers.linear import Linear
 from .._program.recurrent_steps import lstm_steps
 from .._program.steps import Step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from . import int16_functions, lstm_functions
@@ -254,6 +254,6 @@ def micro_lstm(node: BoundNode[Lstm], *arrays: Array) -> list[Array]:
     return _lstm(node, _micro_parameters(node), *arrays)
 
 
-@arithmetic(Lstm, {LITERT_REF: "int8"}, partial(_steps, _litert_parameters))
+@arithmetic(Lstm, {LITERT_REF: "int8", BUILTIN: "int8"}, partial(_steps, _litert_parameters))
 def litert_lstm(node: BoundNode[Lstm], *arrays: Array) -> list[Array]:
     return _lstm(node, _litert_parameters(node), *arrays)

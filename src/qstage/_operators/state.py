@@ -6,12 +6,12 @@ from .._base.errors import NotComputedError
 from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
-from .._runtimes.runtime import LITERT_REF, MICRO, Quirk
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK, Quirk
 from .bound import BoundNode
 from .moves import Reshape, as_copy
 from .registry import NO_TENSOR, arithmetic
 
-_TYPES = dict.fromkeys([MICRO, LITERT_REF], "int8 int16")
+_TYPES = dict.fromkeys([MICRO, LITERT_REF], "int8 int16") | {XNNPACK: "int8", BUILTIN: "int16"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class AssignVariable(Reshape):
     pass
 
 
-@arithmetic(Declaration, dict.fromkeys([MICRO, LITERT_REF], NO_TENSOR), lambda _: [])
+@arithmetic(Declaration, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], NO_TENSOR), lambda _: [])
 def declare(_node: BoundNode[Declaration]) -> list[Array]:
     return []
 

@@ -18,7 +18,7 @@ from .._graph.tensor import Shape, Tensor
 from .._layers.linear import Linear
 from .._program.recurrent_steps import svdf_shift_step, svdf_sum_step
 from .._program.steps import Step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
@@ -128,6 +128,6 @@ def micro_svdf(node: BoundNode[Svdf], *arrays: Array) -> list[Array]:
     return _svdf(node, _micro_stages(node), *arrays)
 
 
-@arithmetic(Svdf, {LITERT_REF: "int8"}, partial(_steps, _litert_stages))
+@arithmetic(Svdf, {LITERT_REF: "int8", BUILTIN: "int8"}, partial(_steps, _litert_stages))
 def litert_svdf(node: BoundNode[Svdf], *arrays: Array) -> list[Array]:
     return _svdf(node, _litert_stages(node), *arrays)

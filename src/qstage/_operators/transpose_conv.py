@@ -16,11 +16,11 @@ from .._graph.tensor import Shape, Tensor
 from .._layers.conv import Conv2d
 from .._layers.geometry import Pair
 from .._program.steps import Step, copy_step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO
 from .bound import BoundNode
 from .fixed_point import centered
 from .layer_checks import check_type
-from .layers import LayerOperation, finished, layer_keywords, step_of_layer
+from .layers import IN_XNNPACK, LayerOperation, finished, layer_keywords, step_of_layer
 from .registry import arithmetic
 
 
@@ -71,6 +71,15 @@ class TransposeConvolution(LayerOperation):
     def bias_types(self, node: BoundNode[Any]) -> tuple[str, ...]:
         """TFLite Micro widens an int16 bias, and misreads an int32 one as int64."""
         return ("int16", "int64") if _is_micro_16x8(node) else super().bias_types(node)
+
+    def why_xnnpack_declines(self, node: BoundNode[Any]) -> str | None:
+        kernel = node.inputs[1].shape[1:3]
+        if self.padding == "same" and any(stride > side for stride, side in zip(self.stride, kernel, strict=True)):
+            return f"its padding is SAME and its stride {self.stride} exceeds its kernel {kernel}"
+        return super().why_xnnpack_declines(node)
+
+    def falls_to_reference_kernel(self, node: BoundNode[Any]) -> bool:
+        return self.acc_dtype(node) == "int64"
 
     def axes(self, x: Tensor, w: Tensor) -> list[_Axis]:
         """Work out the cropping, which is the padding of the convolution from the output's size to the input's."""
@@ -175,6 +184,7 @@ def _cropped(image: Array, rows: _Axis, columns: _Axis) -> Array:
 
 
 @arithmetic(TransposeConvolution, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}, _steps)
+@arithmetic(TransposeConvolution, IN_XNNPACK | {BUILTIN: "int16"}, _steps)
 def transpose_convolution(
     node: BoundNode[TransposeConvolution], x: Array, w: Array, bias: Array | None = None
 ) -> Array:

@@ -47,7 +47,7 @@ class Quirk(Enum):
     SOME_BUILDS_SUM_16X8_IN_INT32 = auto()  # if there is no bias
     SOME_BUILDS_IGNORE_HALF_PIXELS = auto()
     RESETS_VARIABLES = auto()  # one that the file does not initialize starts at its zero point
-    ONLY_XNNPACK_LAYERS = auto()
+    ONLY_XNNPACK_LAYERS = auto()  # and those of its fallback, if it has one
     SMALL_DEPTHWISE_ROUNDS_ONCE = auto()
     FUSES_MULTIPLY_ADD = auto()  # its compiler rounds a * b + c once
 
@@ -59,6 +59,14 @@ class Interpreter(Enum):
     LITERT_REFERENCE = "BUILTIN_REF"
     LITERT_BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     LITERT_DEFAULT = "AUTO"
+
+
+class Cpu(Enum):
+    """The kinds of CPU on which LiteRT's default interpreter gives different bytes."""
+
+    X86_64 = auto()
+    ARM64 = auto()  # any core but the next two
+    CORTEX_A53 = auto()  # or Cortex-A55
 
 
 class Arithmetic(NamedTuple):
@@ -92,6 +100,7 @@ class Runtime(NamedTuple):
     only: Mapping[str, str] | None = None  # if set, the operations and types that were recorded from it
     quirks: frozenset[Quirk] = frozenset()
     interpreter: Interpreter | None = None
+    fallback: str | None = None  # the name whose stage it has in the layers that it leaves to reference kernels
 
     def outputs(self, acc_dtype: str = "int32") -> list[str]:
         """The dtypes that it can produce from such accumulators."""

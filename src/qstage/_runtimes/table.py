@@ -7,7 +7,7 @@ dtypes `TABLE[like].outputs(acc_dtype)`. A row's first two fields are only its u
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from .runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, Family, Interpreter, Quirk, Runtime, Special
+from .runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, Cpu, Family, Interpreter, Quirk, Runtime, Special
 from .steps import (
     as_float,
     as_integer,
@@ -34,7 +34,8 @@ _MICRO_QUIRKS |= {Quirk.ALLOWS_INT16_ZERO_POINTS}
 _OLD_MICRO_QUIRKS = _MICRO_QUIRKS | {Quirk.SOME_BUILDS_SUM_16X8_IN_INT32, Quirk.SOME_BUILDS_IGNORE_HALF_PIXELS}
 _REFERENCE_QUIRKS = frozenset({Quirk.MISREADS_INT4_DEPTHWISE_WEIGHTS})
 _XNNPACK_QUIRKS = frozenset({Quirk.TRUSTS_DEPTH_MULTIPLIER, Quirk.ONLY_XNNPACK_LAYERS})
-_ARM64_QUIRKS = _XNNPACK_QUIRKS | {Quirk.FUSES_MULTIPLY_ADD}
+_DEFAULT_QUIRKS = _XNNPACK_QUIRKS | _REFERENCE_QUIRKS
+_ARM64_QUIRKS = _DEFAULT_QUIRKS | {Quirk.FUSES_MULTIPLY_ADD}
 
 _DEFAULT_ON_X86 = Family.XNNPACK_X86, Family.XNNPACK, Family.BUILTIN_X86, Family.BUILTIN
 _DEFAULT_ON_ARM64 = Family.XNNPACK_ARM64, Family.XNNPACK, Family.BUILTIN_ARM64, Family.BUILTIN
@@ -71,6 +72,8 @@ _WITH_CMSIS_NN = dict.fromkeys(f"{_CMSIS_NN_KERNELS} {_MOVES}".split(), "int8")
 _WITH_CMSIS_NN |= {"Declaration": "none", "Folded": "int32 int64"}
 
 DEFAULT_FOR_TFLITE = "litert-ref"
+# The name of LiteRT's default interpreter on each kind of CPU.
+LITERT_BY_CPU = {Cpu.X86_64: "litert", Cpu.ARM64: "litert-arm64", Cpu.CORTEX_A53: "litert-a53"}
 
 # fmt: off
 # Among equal matches, `identify` lists these before the others.
@@ -82,8 +85,10 @@ FIRST = {
         families=(MICRO,), quirks=_MICRO_QUIRKS, interpreter=Interpreter.MICRO),
     "litert": Runtime(
         "f32", in_f32, even_zp, _BYTES,
-        "LiteRT's default interpreter on x86-64, and its int8 layers on any CPU (run: 2.4.1)",
-        families=_DEFAULT_ON_X86, quirks=_XNNPACK_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
+        "LiteRT's default interpreter on x86-64, and its int8 layers on any CPU "
+        "(run: 2.4.1 on x86-64, and int8 layers on emulated arm64)",
+        families=_DEFAULT_ON_X86, quirks=_DEFAULT_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT,
+        fallback="litert-ref"),
     "litert-uint8-arm64": Runtime(
         "single", in_f32, even_zp, "uint8",
         "LiteRT's default, uint8 models on arm64 (run: 2.4.1 on an emulated Cortex-A72)",
@@ -147,13 +152,15 @@ TABLE = FIRST | {
         "f32", in_f32, even_zp, _BYTES,
         "LiteRT's default interpreter on arm64, except Cortex-A53 and A55 (run: 2.4.1, emulated)",
         specials=(Special("uint8", rounding="single"),),
-        families=_DEFAULT_ON_ARM64, quirks=_ARM64_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT),
+        families=_DEFAULT_ON_ARM64, quirks=_ARM64_QUIRKS, interpreter=Interpreter.LITERT_DEFAULT,
+        fallback="litert-ref"),
     "litert-a53": Runtime(
         "f32", in_f32, even_zp, _BYTES,
-        "LiteRT's default interpreter on Cortex-A53 and A55 (run: 2.4.1, emulated)",
-        specials=(Special("uint8", rounding="rndnu16"),),
+        "LiteRT's default interpreter on Cortex-A53 and A55. For uint8, op is depthwise only if a layer has one input "
+        "and one output channel in each group, and at most 25 taps (run: 2.4.1, emulated)",
+        specials=(Special("uint8", rounding="rndnu16"), Special("uint8 depthwise", rounding="single")),
         families=_DEFAULT_ON_ARM64, quirks=_ARM64_QUIRKS | {Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE},
-        interpreter=Interpreter.LITERT_DEFAULT),
+        interpreter=Interpreter.LITERT_DEFAULT, fallback="litert-ref"),
     "cmsis-nn-single": Runtime(
         "single", in_f64, away, "int8",
         "CMSIS-NN built with CMSIS_NN_USE_SINGLE_ROUNDING, with TFLite Micro's multipliers "
