@@ -31,6 +31,7 @@ XNNPACK_DECLINES = [
     ({"kind": DENSE, "per_channel": False, "bias": {"zero_point": 3}}, "its bias has a zero point"),
     ({"kind": DEPTHWISE, "options": {"DepthMultiplier": 0}}, "depth_multiplier is 0; for litert.* it must be 2"),
     ({"kind": CONV, "dtype": "int16", "bias_dtype": "int32"}, "it is 16x8"),
+    ({"kind": DENSE, "dtype": "int16", "bias_dtype": None}, "it is 16x8 with no int64 bias"),
     ({"kind": DENSE, "dtype": "int16", "bias_dtype": "int32"}, "it is 16x8"),
     *(
         ({"kind": kind, "dtype": dtype, "bias": {"scale": None}}, "its bias has no scale")

@@ -20,18 +20,18 @@ def _with_ties(rng, op, x, w, bias=None):
     return op
 
 
-def _layer_with_ties(rng, kind, dtype, variant):
+def _layer_with_ties(rng, kind, dtype, weight_dtype, variant):
     """On Cortex-A53, a uint8 layer has its own rule if it has one channel in each group and at most 25 taps."""
     x = random_tensor(rng, (1, 7, 7, 8), dtype)
     kernel = pick(rng, [(2, 13), (7, 7)] if variant == "large" else [(3, 3), (5, 5), (1, 25)])
     outputs, groups = 16 if variant == "doubled" else 8, 8 if variant == "grouped" else 1
-    op = make.random_layer(rng, kind, x, outputs, kernel=kernel, groups=groups)
+    op = make.random_layer(rng, kind, x, outputs, kernel=kernel, groups=groups, weight_dtype=weight_dtype)
     return _with_ties(rng, op, *op.inputs)
 
 
 def layer(rng, kind, dtype, weight_dtype, bias_dtype, variant=None):
     if variant:
-        return _layer_with_ties(rng, kind, dtype, variant), None
+        return _layer_with_ties(rng, kind, dtype, weight_dtype, variant), None
     x = random_image(rng, dtype)
     outputs = x.shape[3] * integers(rng, 1, 2) if kind == "DEPTHWISE_CONV_2D" else pick(rng, [2, 8, 18])
     geometry = {"kernel": random_pair(rng, 1, 3), "stride": random_pair(rng, 1, 3), "dilation": random_pair(rng, 1, 2)}
@@ -154,14 +154,15 @@ _DEFAULT_CASES = [
     *(f"{kind}-{types}-int32-ties" for kind in LAYERS for types in ("int8-int8", "uint8-uint8")),
     *(f"DEPTHWISE_CONV_2D-uint8-uint8-int32-{variant}" for variant in ("large", "doubled")),
     "CONV_2D-uint8-uint8-int32-grouped",
-    *(f"TRANSPOSE_CONV-{types}-{variant}" for types in ("int8-int8", "uint8-uint8") for variant in ("delegated", "ties")),
+    "FULLY_CONNECTED-int8-int4-int32-ties",
+    *(
+        f"TRANSPOSE_CONV-{types}-{variant}"
+        for types in ("int8-int8", "uint8-uint8")
+        for variant in ("delegated", "ties")
+    ),
     "TRANSPOSE_CONV-int16-int16-unbiased",
     "BATCH_MATMUL-int8-int8-symmetric",
 ]
-_NOT_IN_DEFAULT = (
-    r"^(CONV|DEPTHWISE).*none|^(CONV|DEPTHWISE|FULLY).*(int8-int4|int16-int[48]-(int32|none))|DEPTHWISE.*int16-int4"
-    r"|TRANSPOSE_CONV-(u?int8-u?int8(-none)?$|int16-int16-(none|int32|int16))"
-)
 
 MAKERS = dict.fromkeys(LAYERS, layer) | {"TRANSPOSE_CONV": transpose_conv, "BATCH_MATMUL": batch_matmul}
 NOT_RUN = {
@@ -169,6 +170,8 @@ NOT_RUN = {
     r"|TRANSPOSE_CONV-int16-int16-int32|BATCH_MATMUL-int16.*int8",
     "litert-ref": r"^CONV.*none|DEPTHWISE.*int16-(int4|int8-int32)|TRANSPOSE_CONV-int16-int16-int16",
     "tflite-micro@2026.09": r"int16-int8-none",
+    "litert($|-a)": r"^(CONV|DEPTHWISE).*none|int8-int4-(int32|none)$|int16-int[48]-(int32|none)|DEPTHWISE.*int16-int4"
+    r"|TRANSPOSE_CONV-(u?int8-u?int8(-none)?$|int16-int16-(none|int32|int16))",
 }
 COUNTS = {}
 GRAPH_MAKERS = [transpose_conv_in_a_graph, batch_matmul_in_a_graph]

@@ -93,7 +93,7 @@ def lstm_in_a_graph(rng, x, earlier):
 
 
 MAKERS = {"SVDF": svdf, LSTM: lstm}
-NOT_RUN = {"tflite-micro": r"SVDF.*unbiased", "litert-ref": r"SVDF.*state8"}
+NOT_RUN = {"tflite-micro": r"SVDF.*unbiased", "litert": r"SVDF.*state8"}
 COUNTS = {}
 GRAPH_MAKERS = [svdf_in_a_graph, lstm_in_a_graph]
 

@@ -14,14 +14,17 @@ from support import need, real_model, same
 
 need("ai_edge_litert")
 
-from model_maker import Op, T, build, random_layer, random_values, small_network, small_network_ops
+from model_maker import Op, T, build, random_layer, random_values, small_network, small_network_ops, streaming_network
 
 import qstage
+from qstage._check import host
 from qstage._cli import main
 from qstage._models.compiled import recompute
-from qstage._runtimes.table import TABLE
+from qstage._runtimes.runtime import Cpu
+from qstage._runtimes.table import LITERT_BY_CPU, TABLE
 
 pytestmark = pytest.mark.host
+HERE = LITERT_BY_CPU[host.host_cpu()]
 # With the number of convolutions and fully connected layers in each.
 MODELS = {"pretrainedResnet_quant": 10, "kws_ref_model": 10, "vww_96_int8": 28, "ad01_int8": 10}
 
@@ -94,10 +97,76 @@ def test_a_rule_that_differs_in_few_outputs_is_found(check):
     assert "litert-ref" in check(build([dense()]), "--rounding", "double", status=1).splitlines()[-2]
 
 
-def test_xnnpack_is_held_to_the_layers_alone(check):
-    printed = check(small_network(), "--like", "litert", "--runs", 4)
-    assert "Not checked: ADD at 3" in printed
-    assert "in 4 operators" in printed
+def test_the_default_interpreter_is_checked_in_every_operator(check):
+    printed = check(small_network(), "--like", HERE, "--runs", 4)
+    assert "Not checked" not in printed
+    assert "in 8 operators" in printed
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_the_default_interpreter_with_variables(dtype, check):
+    assert "Not checked" not in check(streaming_network(dtype=dtype), "--like", HERE, "--runs", 4)
+
+
+@pytest.mark.parametrize("like", [like for like in LITERT_BY_CPU.values() if (like == "litert") != (HERE == "litert")])
+def test_another_cpus_name_leaves_out_what_depends_on_the_cpu(like, check):
+    printed = check(small_network(), "--like", like, "--runs", 4)
+    assert (
+        f"Not checked: SOFTMAX at 7: its output depends on the CPU; to check it on this one, use --like {HERE}"
+        in printed
+    )
+    assert "in 7 operators" in printed
+    unsigned = build([dense(x=T((1, 16), "uint8", 0.02, 3))])
+    assert f"use --like {HERE}" in check(unsigned, "--like", like, status=2)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "like", "rounding", "differing"),
+    [
+        (Cpu.ARM64, "litert-arm64", None, []),
+        (Cpu.ARM64, "litert-a53", None, [0]),
+        (Cpu.ARM64, "litert", None, [0, 1]),
+        (Cpu.ARM64, "litert", "single", []),
+        (Cpu.CORTEX_A53, "litert-arm64", None, [0]),
+        (Cpu.X86_64, "litert-a53", None, [0, 1]),
+        (Cpu.X86_64, "litert-uint8-a53", None, []),
+        (None, "litert-a53", None, []),
+    ],
+)
+def test_which_uint8_layers_depend_on_the_cpu(cpu, like, rounding, differing, monkeypatch, rng):
+    monkeypatch.setattr(host, "host_cpu", lambda: cpu)
+    first = random_layer(rng, "CONV_2D", T((1, 4, 4, 8), "uint8", 0.02, 3))
+    content = build([first, random_layer(rng, "DEPTHWISE_CONV_2D", first.output)])
+    model = qstage.Model(content, like=like, rounding=rounding)._compiled
+    assert [each.index for each in host.differing_on_this_cpu(model.operators, model.target)] == differing
+
+
+@pytest.mark.parametrize(
+    ("machine", "parts", "cpu"),
+    [
+        ("x86_64", [], Cpu.X86_64),
+        ("aarch64", ["0xd03", "0xd03"], Cpu.CORTEX_A53),
+        ("aarch64", ["0xd05"], Cpu.CORTEX_A53),
+        ("aarch64", ["0xd05", "0xd0b"], Cpu.ARM64),
+        ("aarch64", ["0xd08"], Cpu.ARM64),
+        ("arm64", [], Cpu.ARM64),
+        ("armv7l", ["0xd03"], None),
+    ],
+)
+def test_the_kind_of_cpu(machine, parts, cpu, monkeypatch, tmp_path):
+    monkeypatch.setattr(host.platform, "machine", lambda: machine)
+    monkeypatch.setattr(host, "_CPUINFO", path := tmp_path / "cpuinfo")
+    if parts:
+        path.write_text(
+            "".join(f"CPU implementer\t: 0x41\nCPU variant\t: 0x0\nCPU part\t: {each}\n\n" for each in parts)
+        )
+    assert host.host_cpu() is cpu
+
+
+def test_a_name_for_uint8_layers_is_compared_on_any_cpu(check):
+    like = "litert-uint8-arm64" if HERE == "litert-a53" else "litert-uint8-a53"
+    printed = check(build([dense(x=T((64, 16), "uint8", 0.02, 3))]), "--like", like, status=1)
+    assert HERE in printed.splitlines()[-2].replace(",", "").split()
 
 
 def test_the_builtin_kernels(check):
@@ -166,7 +235,12 @@ def test_layers_that_cannot_be_checked_are_named(check):
 
 
 @pytest.mark.parametrize(
-    ("option", "value", "cause"), [("--like", "acl", "cannot run a .tflite"), ("--runs", 0, "--runs")]
+    ("option", "value", "cause"),
+    [
+        ("--like", "acl", "cannot run a .tflite"),
+        ("--like", "cmsis-nn-single", "use qstage diff"),
+        ("--runs", 0, "--runs"),
+    ],
 )
 def test_bad_options(option, value, cause, check):
     assert cause in check(small_network(), option, value, status=2)

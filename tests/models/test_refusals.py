@@ -11,6 +11,7 @@ import model_maker as make
 import numpy as np
 import pytest
 import tflite
+from cases.layers import transpose_conv_on
 from model_maker import Op, T, constant, random_tensor, random_values
 from refusal_cases import CONV, DENSE, DEPTHWISE, XNNPACK_DECLINES, XNNPACK_RUNS, layer, transpose
 from support import same
@@ -33,7 +34,7 @@ def assert_not_computed(ops, cause, like="litert-ref"):
 @pytest.mark.parametrize(("arguments", "cause"), XNNPACK_DECLINES)
 def test_a_layer_that_xnnpack_declines_is_not_computed_as_litert(arguments, cause, rng):
     op = layer(rng, **arguments)
-    for like in "litert", "litert-uint8-arm64", "litert-uint8-a53":
+    for like in "litert", "litert-arm64", "litert-a53", "litert-uint8-arm64", "litert-uint8-a53":
         assert_not_computed([op], cause, like)
     assert qstage.Model(make.build([op]), like="litert-ref").operators[0].layer
 
@@ -65,7 +66,33 @@ def test_the_shape_of_a_uint8_layer_decides_its_rule_on_cortex_a53(arguments, ru
 
     assert rule_of(like="litert-uint8-a53") == rule
     assert rule_of(like="litert-uint8-a53", rounding="double") == "double"
+    assert rule_of(like="litert-a53") == rule
+    assert rule_of(like="litert-arm64") == "single"
     assert rule_of(like="litert") == "f32"
+
+
+@pytest.mark.parametrize(("op", "rule"), [("fc", "rndnu16"), ("conv", "rndnu16"), ("depthwise", "single")])
+def test_from_scales_needs_op_only_for_uint8_on_cortex_a53(op, rule):
+    assert qstage.from_scales(1, 1, 9, like="litert-a53", dtype="uint8", op=op).rounding == rule
+    assert qstage.from_scales(1, 1, 9, like="litert-a53").rounding == "f32"
+    with pytest.raises(qstage.ValidationError, match="op is required"):
+        qstage.from_scales(1, 1, 9, like="litert-a53", dtype="uint8")
+
+
+def test_a_16x8_layer_has_the_reference_stage_only_under_the_names_for_whole_models(rng):
+    op = layer(rng, CONV, "int16", activation=make.RELU6)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        stages = {
+            qstage.Model(make.build([op]), like=like).operators[0].layer.stage for like in ("litert", "litert-ref")
+        }
+    assert len(stages) == 1
+    assert_not_computed([op], "it is 16x8, so XNNPACK does not run it", "litert-uint8-arm64")
+
+
+def test_a_transposed_convolution_that_xnnpack_declines_is_not_computed(rng):
+    op = transpose_conv_on(rng, random_tensor(rng, (1, 3, 3, 4)), (1, 2), (2, 2), make.SAME)
+    assert_not_computed([op], r"its stride \(2, 2\) exceeds its kernel \(1, 2\), so XNNPACK does not run it", "litert")
 
 
 @pytest.mark.parametrize("stated", [-1, 0, 1, 4])

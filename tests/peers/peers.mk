@@ -12,7 +12,7 @@ litert_on = $(call on_cpu,$(1)) -m pytest -m peers tests/peers/test_live_litert.
 # PyTorch is large, so only CI installs it.
 test-peers: $(call extras,test peers $(if $(filter true,$(CI)),torch)) $(ARM)/acl_layer $(ARM)/acl_stage arm
 	$(PY) -m pytest -m peers tests/peers
-	$(call litert_on,cortex-a72,uint8-arm64)
+	$(call litert_on,cortex-a72,uint8-arm64 or litert-arm64)
 	$(call litert_on,cortex-a53,not litert-ref)
 
 # ---- Older wheels, each in a folder that goes ahead of the pinned one on the path ----

@@ -11,6 +11,9 @@ from runners import run_litert
 from ties import check, draw, dtypes
 from whole_layers import check_16x8_layers
 
+from qstage._check.host import host_cpu
+from qstage._runtimes.table import LITERT_BY_CPU
+
 pytestmark = pytest.mark.peers
 
 DEFAULT, REFERENCE = OpResolverType.AUTO, OpResolverType.BUILTIN_REF
@@ -39,6 +42,8 @@ def names_here():
         by_cpu = {"cortex-a53": "litert-uint8-a53", "cortex-a72": "litert-uint8-arm64"}
         if like := by_cpu.get(os.environ.get("QEMU_CPU")):
             yield like, DEFAULT, PRODUCTS, 5, dtypes(like)
+        like = LITERT_BY_CPU[host_cpu()]
+        yield like, DEFAULT, ALL, 5, dtypes(like)
         yield "litert-builtin-arm64", BUILTIN, PRODUCTS, 5, dtypes("litert-builtin-arm64")
         yield "litert-builtin-arm64-1row", BUILTIN, PRODUCTS, 1, dtypes("litert-builtin-arm64-1row")
     yield "litert-ref-conv", REFERENCE, ["conv", "depthwise"], 1, dtypes("litert-ref-conv")

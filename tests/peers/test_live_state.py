@@ -13,7 +13,7 @@ from whole_models import STREAMS
 
 import qstage
 
-pytestmark = pytest.mark.peers
+pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:.*experimental_preserve_all_tensors")]
 
 LIKES = [like for like in STREAMS if "@" not in like]
 CASES = [(like, case) for like in LIKES for case in cases_of(like) if case.startswith(("SVDF", LSTM))]

@@ -189,4 +189,4 @@ def test_refusal(arguments, message):
 @pytest.mark.parametrize("like", RUNTIMES)
 def test_a_description_says_what_was_run(like):
     assert re.search(r"\(run: .*(x86-64|emulated).*\)$", RUNTIMES[like])
-    assert re.search(r"\d\.\d|0\.dev\d", RUNTIMES[like])
+    assert re.search(r"\d\.\d|0\.dev\d|commit [0-9a-f]{8}", RUNTIMES[like])

@@ -14,7 +14,8 @@ from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.operator import Operator
 from .candidates import CandidateRuntimes
-from .child import in_child
+from .child import in_child, interpreter_of
+from .host import differing_on_this_cpu
 
 # Fractions of a type's range. Full noise saturates many layers, and a saturated output shows no rounding.
 AMPLITUDES = (1, 1 / 2, 1 / 8, 1 / 32)
@@ -144,15 +145,18 @@ def check(
 
     The inputs are consecutive frames of one session.
     """
+    interpreter_of(model.target.like)  # refuses a runtime that cannot be run, before any operator is blamed
     unchecked = dict.fromkeys(_without_known_state(model), "qstage does not compute all that changes the model's state")
     unchecked |= {each: each.refusal for each in model.operators if each.refusal}
+    unchecked |= differing_on_this_cpu(model.operators, model.target)
     compared = dict.fromkeys(tensor for each in _checked(model, unchecked) for tensor in (*each.inputs, *each.outputs))
     watched = _tensors_to_watch(model, list(compared))
     _check_model_inputs(model)
 
     content = with_first_operators(model.content, model.until) if model.until else model.content
     with in_child(model.target.like, content, [tensor.index for tensor in watched], total_elements(model)) as runner:
-        for each in model.operators:
+        has_only_layers = not model.target.runtime.families
+        for each in model.operators if has_only_layers else ():
             if each not in unchecked and any(tensor.index in runner.declined for tensor in each.outputs):
                 unchecked[each] = "XNNPACK does not run it, so LiteRT uses its built-in kernels"
         tallies = {each: Tally() for each in _checked(model, unchecked)}

@@ -20,11 +20,14 @@ from .._runtimes.table import TABLE
 from .interpreters import Runner, TimedCalls, open_litert, open_micro
 
 
-def _interpreter_of(like: str) -> Interpreter:
+def interpreter_of(like: str) -> Interpreter:
     if interpreter := TABLE[like].interpreter:
         return interpreter
     names = ", ".join(name for name, runtime in TABLE.items() if runtime.interpreter)
-    raise ValidationError(f"like is {like}, which cannot run a .tflite file; it must be one of {names}")
+    raise ValidationError(
+        f"like is {like}, but qstage cannot run a .tflite file in that runtime; it must be one of {names}. "
+        f"To compare {like} with what your own build of it gives, use qstage diff"
+    )
 
 
 def _answers() -> Iterator[object]:
@@ -58,7 +61,7 @@ def _serve() -> None:
 @contextmanager
 def in_child(like: str, content: bytes, outputs: Sequence[int], elements: int) -> Iterator[Runner]:
     """Start the runtime `like`, which returns the tensors `outputs`. Any failure of it is a ValidationError."""
-    request = _interpreter_of(like), with_outputs(content, outputs), outputs, elements
+    request = interpreter_of(like), with_outputs(content, outputs), outputs, elements
     command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
     with (
         tempfile.TemporaryFile() as log,

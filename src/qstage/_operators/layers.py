@@ -21,7 +21,14 @@ from .._stage.stages import FixedPointScale, FloatScale
 from ..reference import requantize
 from .bound import Activated, BoundNode
 from .fixed_point import centered
-from .layer_checks import bias_of, check_for_runtime, check_types, stage_runtime, weight_zero_point, why_xnnpack_declines
+from .layer_checks import (
+    bias_of,
+    check_for_runtime,
+    check_types,
+    stage_runtime,
+    weight_zero_point,
+    why_xnnpack_declines,
+)
 from .registry import arithmetic
 
 IN_XNNPACK = {XNNPACK: "int8", XNNPACK_X86: "uint8", XNNPACK_ARM64: "uint8"}
