@@ -33,6 +33,14 @@ XNNPACK_DECLINES = [
     ({"kind": CONV, "dtype": "int16", "bias_dtype": "int32"}, "it is 16x8"),
     ({"kind": DENSE, "dtype": "int16", "bias_dtype": None}, "it is 16x8 with no int64 bias"),
     ({"kind": DENSE, "dtype": "int16", "bias_dtype": "int32"}, "it is 16x8"),
+    (
+        {"kind": CONV, "weight": {"scale": [0.0] + [1e-3] * 15}, "bias": {"scale": [1e-5] * 16}},
+        "a scale of its weights is 0",
+    ),
+    ({"kind": DEPTHWISE, "bias": {"scale": [1e-40] * 16}}, "a scale of its bias is 0 or subnormal"),
+    ({"kind": DENSE, "per_channel": False, "bias": {"scale": 0.0}}, "a scale of its bias is 0 or subnormal"),
+    ({"kind": CONV, "per_channel": False, "bias": {"scale": 0.0}}, "a scale of its bias is 0 or subnormal"),
+    ({"kind": DENSE, "per_channel": False, "bias": {"shape": (1, 16)}}, "its bias has 2 axes"),
     *(
         ({"kind": kind, "dtype": dtype, "bias": {"scale": None}}, "its bias has no scale")
         for kind in (CONV, DEPTHWISE, DENSE)

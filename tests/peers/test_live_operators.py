@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from model_cases import RECORD, as_list, cases_of, digest, models_of, recorded_digests, recorded_models
 from support import real_model, same
-from whole_models import DELEGATED, FEBRUARY, RUNNERS, STREAMS
+from whole_models import DELEGATED, FEBRUARY, STREAMS
 
 import qstage
 from qstage._models.operator import library_of
@@ -30,6 +30,11 @@ REAL = {
     "tflite-micro": [*BOTH, "more/person_detect", "more/keyword_svdf"],
     "litert-ref": [*BOTH, "more/mobilenet_v1_uint8", "more/deeplab_uint8"],
 }
+REAL["litert"] = REAL["litert-ref"]
+# An emulated CPU is slow, and the two Arm names differ only in uint8 layers.
+REAL["litert-arm64"] = ["kws_ref_model", "pretrainedResnet_quant"]
+REAL["litert-arm64"] += [f"more/{name}" for name in ("streaming_vad", "rnnoise", "presence", "mobilenet_v1_uint8")]
+REAL["litert-a53"] = ["kws_ref_model", "more/mobilenet_v1_uint8"]
 
 
 def live_outputs(like, content, frames):
@@ -44,6 +49,8 @@ def live_digest(like, case):
 def check_each_tensor(like, content, model, frames):
     tensors = [tensor for operator in model.operators for tensor in operator.outputs]
     traced, called = model.session(), model.session()
+    if like in DELEGATED:
+        check_each_library(like, content, model)
     for frame, live in zip(frames, STREAMS[like](content, frames, [each.index for each in tensors]), strict=True):
         theirs = dict(zip(tensors, live, strict=True))
         for operator, outputs in zip(model.operators, traced.trace(*frame), strict=True):
@@ -75,19 +82,17 @@ def test_operator(like, case):
     for content, frames in models_of(case, 40):
         model = qstage.Model(content, like=like)
         check_each_tensor(like, content, model, frames)
-        if like in DELEGATED:
-            check_each_library(like, content, model)
     assert live_digest(like, case) == recorded_digests(like)[case]
 
 
-@pytest.mark.parametrize("like", RUNNERS)
+@pytest.mark.parametrize("like", STREAMS)
 def test_small_networks(like, rng):
     for content in map(model_maker.small_network, range(10)):
         model = qstage.Model(content, like=like)
         check_each_tensor(like, content, model, [[model_maker.random_values(rng, model.inputs[0])]])
 
 
-@pytest.mark.parametrize(("like", "name"), [(like, name) for like in RUNNERS for name in REAL[like.partition("@")[0]]])
+@pytest.mark.parametrize(("like", "name"), [(like, name) for like in STREAMS for name in REAL[like.partition("@")[0]]])
 def test_real_model(like, name, rng):
     path = real_model(name)
     model = qstage.load(path, like=like)
@@ -95,7 +100,7 @@ def test_real_model(like, name, rng):
     check_each_tensor(like, path.read_bytes(), model, frames * (10 if model._compiled.states else 1))
 
 
-@pytest.mark.parametrize("like", [like for like in RUNNERS if "@" not in like])
+@pytest.mark.parametrize("like", [like for like in STREAMS if "@" not in like])
 def test_a_real_model_with_a_float_tail(like, rng):
     path = real_model("more/lenet_float_tail")
     model = qstage.load(path, like=like, until=6)
@@ -109,7 +114,7 @@ def noise(rng, tensor, amplitude):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
-@pytest.mark.parametrize("like", [like for like in RUNNERS if "@" not in like])
+@pytest.mark.parametrize("like", [like for like in STREAMS if "@" not in like])
 def test_variables(like, dtype, rng):
     ops, initializer = model_maker.streaming_ops(dtype=dtype)
     contents = [model_maker.build(ops, initializer=initializer)]

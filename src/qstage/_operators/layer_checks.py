@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._base.errors import NotComputedError, ValidationError
 from .._graph.tensor import Shape, Tensor
 from .._runtimes.runtime import Quirk
 from .bound import BoundNode
 
+_SMALLEST_NORMAL = np.finfo(np.float32).tiny
 _WEIGHT_TYPES = {"uint8": ("uint8",), "int8": ("int8", "int4"), "int16": ("int8", "int4")}
 
 
@@ -77,6 +80,11 @@ def why_xnnpack_declines(node: BoundNode[Any], op_name: str) -> str | None:
         return "its bias has no scale"
     if bias and bias.zero_points.any():
         return "its bias has a zero point other than 0"
+    if bias and len(bias.shape) != 1:
+        return f"its bias has {len(bias.shape)} axes"
+    for role, tensor in ("weights", w), ("bias", bias):
+        if tensor and (abs(tensor.scales) < _SMALLEST_NORMAL).any():
+            return f"a scale of its {role} is 0 or subnormal"
     return None
 
 
