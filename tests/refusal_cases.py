@@ -40,7 +40,8 @@ XNNPACK_DECLINES = [
     ({"kind": DEPTHWISE, "bias": {"scale": [1e-40] * 16}}, "a scale of its bias is 0 or subnormal"),
     ({"kind": DENSE, "per_channel": False, "bias": {"scale": 0.0}}, "a scale of its bias is 0 or subnormal"),
     ({"kind": CONV, "per_channel": False, "bias": {"scale": 0.0}}, "a scale of its bias is 0 or subnormal"),
-    ({"kind": DENSE, "per_channel": False, "bias": {"shape": (1, 16)}}, "its bias has 2 axes"),
+    ({"kind": CONV, "per_channel": False, "bias": {"shape": (1, 16)}}, "its bias has 2 axes"),
+    ({"kind": DENSE, "bias": {"shape": (1, 16), "axis": 1}}, "its bias has 2 axes"),
     *(
         ({"kind": kind, "dtype": dtype, "bias": {"scale": None}}, "its bias has no scale")
         for kind in (CONV, DEPTHWISE, DENSE)
@@ -51,6 +52,7 @@ XNNPACK_DECLINES = [
 XNNPACK_RUNS = [
     {"kind": DENSE, "weight_dtype": "int4", "outputs": 7},
     {"kind": DENSE, "depth": 7},
+    {"kind": DENSE, "per_channel": False, "bias": {"shape": (1, 16)}},
     {"kind": DENSE, "bias_dtype": None},
     {"kind": DENSE, "dtype": "uint8"},
     {"kind": CONV, "groups": 2},

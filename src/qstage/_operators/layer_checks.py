@@ -80,7 +80,7 @@ def why_xnnpack_declines(node: BoundNode[Any], op_name: str) -> str | None:
         return "its bias has no scale"
     if bias and bias.zero_points.any():
         return "its bias has a zero point other than 0"
-    if bias and len(bias.shape) != 1:
+    if bias and len(bias.shape) != 1 and (op_name != "fc" or bias.scales.size > 1):
         return f"its bias has {len(bias.shape)} axes"
     for role, tensor in ("weights", w), ("bias", bias):
         if tensor and (abs(tensor.scales) < _SMALLEST_NORMAL).any():
