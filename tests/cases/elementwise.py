@@ -7,6 +7,7 @@ import model_maker as make
 import numpy as np
 from model_maker import Op, T, integers, pick, random_tensor, random_values
 
+from . import default_elementwise
 from .common import all_bytes, near_a_tie, probabilities, random_activation, random_shape, with_offsets
 
 
@@ -173,16 +174,27 @@ def _pair_in_a_graph(rng, x, tensors):
     return Op(pick(rng, ["SUB", "SUB", "MAXIMUM", "MINIMUM"]), [x, other], replace(x, scale=x.scale + other.scale))
 
 
-MAKERS = {
+def _with_default_variants(maker):
+    def make_case(rng, kind, source, target, *variant):
+        if variant and variant[0] in default_elementwise.VARIANTS:
+            return default_elementwise.VARIANTS[variant[0]](rng, kind, source, target)
+        return maker(rng, kind, source, target, *variant)
+
+    return make_case
+
+
+_MAKERS = {
     **dict.fromkeys(["ADD", "SUB"], add_or_sub),
     **dict.fromkeys(["MAXIMUM", "MINIMUM", "PRELU"], pair),
-    **dict.fromkeys(["RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH"], rectifier),
+    **dict.fromkeys(["RELU", "RELU6", "RELU_N1_TO_1", "LEAKY_RELU", "HARD_SWISH"], rectifier),
     "MUL": product,
     **dict.fromkeys(["QUANTIZE", "DEQUANTIZE"], convert),
     "LOGISTIC": logistic,
     "TANH": tanh,
 }
-NOT_RUN = {"litert-ref": "int16-(int16|float32)-offsets$"}
+MAKERS = {kind: _with_default_variants(maker) for kind, maker in _MAKERS.items()}
+_DEFAULT_NAMES = "litert", "litert-arm64", "litert-a53"
+NOT_RUN = {"litert": "int16-(int16|float32)-offsets$", "litert(?!-ref)": "(LOGISTIC|TANH)-int16-int16$"}
 COUNTS = {"MUL": 22, "ADD": 8, "LOGISTIC": 6}  # MUL's tell float32 from float64
 COUNTS |= {"SUB": 8, "PRELU": 8, "LEAKY_RELU": 5, "HARD_SWISH": 8}
 GRAPH_MAKERS = [_rectifier_in_a_graph, _pair_in_a_graph]
@@ -190,10 +202,14 @@ _WITH_OFFSETS = "ADD", "SUB", "LEAKY_RELU", "RELU6", "QUANTIZE"
 
 
 def more_cases(like, cases):
-    """Add int16 cases with zero points, with powers of two, and with a constant of scale 0."""
+    """Add int16 cases with zero points, with powers of two, and with a constant of scale 0.
+
+    LiteRT's default interpreter gets its own variants too.
+    """
     variants = [(f"{kind}-int16-int16", "offsets") for kind in _WITH_OFFSETS] + [
         ("DEQUANTIZE-int16-float32", "offsets")
     ]
     variants += [(f"{kind}-int16-int16", "powers") for kind in ("ADD", "SUB")]
     variants += [("MUL-int16-int16", "scale0")]
-    return [f"{case}-{variant}" for case, variant in variants if case in cases]
+    added = [f"{case}-{variant}" for case, variant in variants if case in cases]
+    return added + (default_elementwise.CASES if like in _DEFAULT_NAMES else [])

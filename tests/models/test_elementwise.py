@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from cases.common import all_bytes
 from model_maker import Op, T, build, constant, window
 
 import qstage
 from qstage._graph import limits
 
-MICRO, LITERT = "tflite-micro", "litert-ref"
+MICRO, LITERT, DEFAULT = "tflite-micro", "litert-ref", "litert"
+NO_KERNEL = "leaves it to a kernel whose arithmetic qstage does not have"
 SHIFTS = {"PotScaleInt16": True}
 
 
@@ -40,6 +42,13 @@ REFUSED = [
     (MICRO, Op("PRELU", [words(), words()], words()), "alpha is int16"),
     (MICRO, Op("PRELU", [octets(shape=(3,)), octets()], octets()), "must broadcast to its input's"),
     (MICRO, Op("HARD_SWISH", [octets()], octets(1e-4)), "combined scale"),
+    (DEFAULT, Op("MUL", [octets(1.0), octets(1.0)], octets(2**-8)), NO_KERNEL),
+    (DEFAULT, Op("ADD", [octets(1.0), octets(1.0)], octets(2**-8)), NO_KERNEL),
+    (DEFAULT, Op("ADD", [octets(2**-21, (3,)), octets(1.0)], octets(2.0)), NO_KERNEL),
+    (DEFAULT, Op("LOGISTIC", [words(2**-12)], words(2**-15)), NO_KERNEL),
+    (DEFAULT, Op("TANH", [words(2**-11)], words(2**-15)), NO_KERNEL),
+    (DEFAULT, Op("TANH", [octets(shape=(1,) * 7)], octets(2**-7, (1,) * 7)), NO_KERNEL),
+    (DEFAULT, Op("QUANTIZE", [T((2, 3), "float32")], octets(1e-40)), NO_KERNEL),
 ]
 
 
@@ -55,6 +64,20 @@ def test_refusal(like, op, reason):
 def test_the_average_of_equal_int16_values_is_that_value(side, value):
     model = qstage.Model(build([whole_image_pool(side)]), like=MICRO)
     assert model(np.full((1, side, side, 1), value, np.int16)).item() == value
+
+
+@pytest.mark.parametrize("like", ["litert", "cmsis-nn-single"])
+def test_a_reported_product_differs_from_the_reference_in_362_pairs(like):
+    a, b, y = (T((256, 256), "int8", *each) for each in [(0.0471, 3), (0.0193, -11), (0.0657, 5)])
+    content, pairs = build([Op("MUL", [a, b], y)]), np.meshgrid(all_bytes("int8"), all_bytes("int8"))
+    ours, reference = (qstage.Model(content, like=name)(*pairs) for name in (like, LITERT))
+    assert np.count_nonzero(ours != reference) == 362
+
+
+@pytest.mark.parametrize("kind", ["ADD", "SUB"])
+def test_a_delegated_sum_is_one_weighted_sum(kind):
+    [operator] = qstage.Model(build([Op(kind, [octets(0.1), octets(0.07)], octets(0.15))]), like=DEFAULT).operators
+    assert [step.name for step in operator.steps] == ["weighted_sum"]
 
 
 def test_a_difference_of_constant_integers_can_be_a_shape():

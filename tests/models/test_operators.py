@@ -39,7 +39,7 @@ def test_the_record_tells_the_versions_of_litert_apart(case):
 @pytest.mark.parametrize(
     ("like", "case", "cause"),
     [
-        ("litert", "ADD-int8-int8", "does not compute it for litert, only for tflite-micro, litert-ref"),
+        ("tflite-micro", "RELU_N1_TO_1-int8-int8", "does not compute it for tflite-micro, only for litert, "),
         ("tflite-micro", "ADD-uint8-uint8", "its type is uint8; for tflite-micro it must be one of"),
         ("tflite-micro", "QUANTIZE-uint8-uint8", "its type is uint8; for tflite-micro it must be one of"),
         ("tflite-micro", "QUANTIZE-float32-uint8", "its type is float32 to uint8"),

@@ -1,6 +1,7 @@
 """Each vector loop of a step gives the specification's bytes at every width, and touches nothing outside its arrays."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from qstage._program.steps import weighted_sum_step
 WIDTHS = range(1, 68)
 FENCES = [Fence(2**17) for _ in range(3)]
 BYTES = pytest.mark.parametrize("dtype", ["int8", "uint8"])
+QUANTIZING_NAMES = "litert-ref", "litert", "litert-arm64"
+QUANTIZERS = pytest.mark.parametrize("like", QUANTIZING_NAMES)
 
 
 def check_between_guards(steps, inputs, y, arrays, expected):
@@ -29,8 +32,8 @@ def check_between_guards(steps, inputs, y, arrays, expected):
             same(placed[-1], expected)
 
 
-def check_operator(op, x):
-    model = qstage.Model(build([op]), like="litert-ref")
+def check_operator(op, x, like="litert-ref"):
+    model = qstage.Model(build([op]), like=like)
     [operator] = model.operators
     [expected] = Program([specification_step(operator.node)], model.inputs, model.outputs, "portable")([x])
     check_between_guards(operator.steps, model.inputs, operator.output, [x], expected)
@@ -39,10 +42,11 @@ def check_operator(op, x):
 @BYTES
 def test_weighted_sum(dtype, rng):
     middle = np.iinfo(dtype).min + 128
-    extremes = [0, 0x7FFF, 0x8000, 0x7F7FFF]  # where the low part of a weight changes its sign, and the largest
+    # Where the low part of a weight changes its sign, and the largest weights.
+    extremes = [0, 0x7FFF, 0x8000, -0x8000, -0x8001, 0x7F7FFF, -0x7F7FFF]
     for width in WIDTHS:
         a, b, y = (Tensor("", (width,), dtype) for _ in range(3))
-        wa, wb = (int(rng.choice([*extremes, *rng.integers(0, 0x7F7FFF, 8)])) for _ in range(2))
+        wa, wb = (int(rng.choice([*extremes, *rng.integers(-0x7F7FFF, 0x7F7FFF, 8)])) for _ in range(2))
         addend, shift = int(rng.integers(-(2**23), 2**23)), int(rng.integers(16, 32) if width % 3 else 23)
         low, high = (-128, 127) if width % 2 else sorted(rng.integers(-128, 128, 2).tolist())
         step = weighted_sum_step([a, b], y, a_weight=wa, b_weight=wb, addend=addend, shift=shift, low=low, high=high)
@@ -53,20 +57,27 @@ def test_weighted_sum(dtype, rng):
 
 
 @BYTES
-def test_quantize(dtype, rng):
+@QUANTIZERS
+def test_quantize(like, dtype, rng):
     for width in WIDTHS:
         x = rng.uniform(-20, 20, width).astype(np.float32)
-        check_operator(Op("QUANTIZE", [T((width,), "float32")], T((width,), dtype, 0.1, width)), x)
+        check_operator(Op("QUANTIZE", [T((width,), "float32")], T((width,), dtype, 0.1, width)), x, like)
 
 
 @BYTES
-@pytest.mark.parametrize("scale", [0.25, 0.0137, 1e-40])
-def test_quantize_beside_every_tie(dtype, scale):
+@pytest.mark.parametrize(("like", "scale"), [*product(QUANTIZING_NAMES, [0.25, 0.0137]), ("litert-ref", 1e-40)])
+def test_quantize_beside_every_tie(like, dtype, scale):
     ties = (np.arange(-300, 300, 0.5) * np.float32(scale)).astype(np.float32)
     nans = np.array([0x7FC00000, 0xFFC00000, 0x7F800001, 0xFF800001], np.uint32).view(np.float32)
     extremes = np.array([np.inf, -np.inf, 3e38, -3e38, 1e9, -1e9, -0.0], np.float32)
     x = np.concatenate([nans, extremes, ties, *(np.nextafter(ties, end) for end in extremes[:2])])
-    check_operator(Op("QUANTIZE", [T(x.shape, "float32")], T(x.shape, dtype, scale, 7)), x)
+    check_operator(Op("QUANTIZE", [T(x.shape, "float32")], T(x.shape, dtype, scale, 7)), x, like)
+
+
+def test_a_table_with_a_tail(rng):
+    for width in WIDTHS:
+        x, y = T((width,), "int8", 0.25, 127), T((width,), "uint8", 1.0, 200)
+        check_operator(Op("QUANTIZE", [x], y), random_values(rng, x), "litert")
 
 
 @BYTES

@@ -59,8 +59,11 @@ QS_INLINE __m256i nearest_away_lanes(__m256 v) {
     return _mm256_add_epi32(whole, _mm256_cvttps_epi32(_mm256_add_ps(fraction, fraction)));
 }
 
-ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
-    const __m256 scale = _mm256_set1_ps(step->scale), low = _mm256_set1_ps((float)(step->low - step->zero_point));
+QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const float *x, ptrdiff_t count,
+                                uint8_t *out) {
+    const __m256 scale = _mm256_set1_ps(step->scale), reciprocal = _mm256_set1_ps(step->reciprocal);
+    const __m256 for_nan = _mm256_set1_ps((float)(step->for_nan - step->zero_point));
+    const __m256 low = _mm256_set1_ps((float)(step->low - step->zero_point));
     const __m256 high = _mm256_set1_ps((float)(step->high - step->zero_point));
     const __m256i zero_point = _mm256_set1_epi16((int16_t)step->zero_point), low_byte = _mm256_set1_epi16(0xFF);
     const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
@@ -68,9 +71,12 @@ ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t co
     for (; at + 32 <= count; at += 32) {
         __m256i steps[4], words[2];
         FOR_EACH (i, 4) {
+            const __m256 real = _mm256_loadu_ps(x + at + 8 * i);
+            __m256 scaled = multiplies ? _mm256_mul_ps(real, reciprocal) : _mm256_div_ps(real, scale);
+            if (multiplies) scaled = _mm256_blendv_ps(scaled, for_nan, _mm256_cmp_ps(scaled, scaled, _CMP_UNORD_Q));
             // For a NaN, MAXPS gives its second operand.
-            const __m256 raised = _mm256_max_ps(_mm256_div_ps(_mm256_loadu_ps(x + at + 8 * i), scale), low);
-            steps[i] = nearest_away_lanes(_mm256_min_ps(raised, high));
+            const __m256 clamped = _mm256_min_ps(_mm256_max_ps(scaled, low), high);
+            steps[i] = multiplies ? _mm256_cvtps_epi32(clamped) : nearest_away_lanes(clamped);
         }
         FOR_EACH (i, 2)
             words[i] = _mm256_add_epi16(_mm256_packs_epi32(steps[2 * i], steps[2 * i + 1]), zero_point) & low_byte;
@@ -78,6 +84,10 @@ ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t co
         _mm256_storeu_si256((__m256i *)(out + at), bytes);
     }
     return at;
+}
+
+ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
+    return step->reciprocal != 0 ? quantize_as(true, step, x, count, out) : quantize_as(false, step, x, count, out);
 }
 
 QS_INLINE __m128i eight_values(const uint8_t *values, ptrdiff_t index, ptrdiff_t size) {

@@ -20,6 +20,7 @@ QS_INLINE void combine_as(qs_combination form, qs_combine step, const uint8_t *r
         switch (form) {
         case QS_PRODUCT: acc[i] = x * y; break;
         case QS_RESCALED_SUM: acc[i] = scaled_term(step, x) + y * (1 << 19); break;
+        case QS_SUM_OF_PRODUCTS: acc[i] = x * step.a_weight + y * step.b_weight; break;
         }
     }
 }
@@ -28,6 +29,7 @@ static void combine(const qs_combine *step, const uint8_t *a, const uint8_t *b, 
     switch (step->form) {
     case QS_PRODUCT: combine_as(QS_PRODUCT, *step, a, b, count, acc); break;
     case QS_RESCALED_SUM: combine_as(QS_RESCALED_SUM, *step, a, b, count, acc); break;
+    case QS_SUM_OF_PRODUCTS: combine_as(QS_SUM_OF_PRODUCTS, *step, a, b, count, acc); break;
     }
 }
 

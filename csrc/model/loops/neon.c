@@ -71,21 +71,35 @@ static ptrdiff_t weighted_sum(const qs_weighted_sum *step, const uint8_t *a, con
 const qs_step_loops qs_neon_step_loops = {PLAIN_LOOPS, .weighted_sum = weighted_sum};
 #else
 
-static ptrdiff_t quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
+QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const float *x, ptrdiff_t count,
+                                uint8_t *out) {
     const float32x4_t scale = vdupq_n_f32(step->scale), low = vdupq_n_f32((float)(step->low - step->zero_point));
+    const float32x4_t reciprocal = vdupq_n_f32(step->reciprocal);
+    const float32x4_t for_nan = vdupq_n_f32((float)(step->for_nan - step->zero_point));
     const int16x8_t high = vdupq_n_s16((int16_t)(step->high - step->zero_point));
     const uint8x16_t zero_point = vdupq_n_u8((uint8_t)step->zero_point);
     ptrdiff_t at = 0;
     for (; at + 16 <= count; at += 16) {
         int32x4_t steps[4];
         uint8x16_t words[2];
-        // The division makes a NaN quiet, and FMAXNM then replaces it with `low`.
-        FOR_EACH (i, 4) steps[i] = vcvtaq_s32_f32(vmaxnmq_f32(vdivq_f32(vld1q_f32(x + at + 4 * i), scale), low));
+        FOR_EACH (i, 4) {
+            const float32x4_t real = vld1q_f32(x + at + 4 * i);
+            if (multiplies) {
+                const float32x4_t scaled = vmulq_f32(real, reciprocal);
+                steps[i] = vcvtnq_s32_f32(vbslq_f32(vceqq_f32(scaled, scaled), vmaxq_f32(scaled, low), for_nan));
+            } else { // The division makes a NaN quiet, and FMAXNM then replaces it with `low`.
+                steps[i] = vcvtaq_s32_f32(vmaxnmq_f32(vdivq_f32(real, scale), low));
+            }
+        }
         FOR_EACH (i, 2)
             words[i] = (uint8x16_t)vminq_s16(vqmovn_high_s32(vqmovn_s32(steps[2 * i]), steps[2 * i + 1]), high);
         vst1q_u8(out + at, vaddq_u8(vuzp1q_u8(words[0], words[1]), zero_point));
     }
     return at;
+}
+
+static ptrdiff_t quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
+    return step->reciprocal != 0 ? quantize_as(true, step, x, count, out) : quantize_as(false, step, x, count, out);
 }
 
 // TBL reads 64 entries, and gives 0 for an index beyond them.

@@ -26,8 +26,7 @@ void qs_look_up_bytes(const qs_backend *backend, const uint8_t *entries, const u
     look_up(entries, 1, 1, (qs_work){.inputs = {x}, .out = out, .begin = done, .end = count});
 }
 
-void qs_table_step(const void *parameters, const qs_work *work) {
-    const qs_table *table = parameters;
+static void look_up_all(const qs_table *table, const qs_work *work) {
     if (table->index_size == 1 && table->entry_size == 1)
         qs_look_up_bytes(work->backend, table->entries, work->inputs[0] + work->begin, work->end - work->begin,
                          work->out + work->begin);
@@ -35,4 +34,13 @@ void qs_table_step(const void *parameters, const qs_work *work) {
         look_up_by(table, 1, work);
     else
         look_up_by(table, 2, work);
+}
+
+void qs_table_step(const void *parameters, const qs_work *work) {
+    qs_table table = *(const qs_table *)parameters;
+    qs_work body = *work, tail = *work;
+    body.end = tail.begin = max(work->begin, min(table.tail_start, work->end));
+    look_up_all(&table, &body);
+    table.entries = table.tail_entries;
+    if (tail.begin < tail.end) look_up_all(&table, &tail);
 }

@@ -12,7 +12,7 @@ from .._base.values import INT32_MAX, Array
 from .._native import lib
 from .._program.program import Program
 from .._program.steps import Step, all_values, weighted_sum_step
-from .._runtimes.runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO
+from .._runtimes.runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, XNNPACK
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
@@ -21,7 +21,6 @@ from .fixed_point import centered, fixed_point_stage, multiplier_of, rescale, re
 from .registry import arithmetic, steps_of
 
 _HEADROOM = 20  # bits
-_FEWEST_BITS = 16  # of the fraction of a weight
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def _outputs_for_all_pairs(node: BoundNode[Add], steps: Callable[[BoundNode[Add]
     return program(np.broadcast_arrays(all_values(a)[:, None], all_values(b)))[0].astype(np.int64)
 
 
-def _middle(node: BoundNode[Add]) -> int:
+def middle_of(node: BoundNode[Binary]) -> int:
     """Return what the weighted sum subtracts from each value, to compute uint8 as int8."""
     return node.output.range[0] + 128
 
@@ -79,7 +78,7 @@ def _middle(node: BoundNode[Add]) -> int:
 def _weighted_sums(node: BoundNode[Add], outputs: Array) -> Iterator[dict[str, int]]:
     """Search for the fields of a qs_weighted_sum that give these outputs for all pairs of inputs."""
     (a, b), y = node.inputs, node.output
-    middle = _middle(node)
+    middle = middle_of(node)
     x, outputs = all_values(a).astype(np.int64) - middle, outputs - middle
     low, high = (bound - middle for bound in node.clamp)
     ka, kb, shift = a.scale / y.scale, b.scale / y.scale, _fraction_bits(node)
@@ -98,7 +97,7 @@ def _fraction_bits(node: BoundNode[Add]) -> int:
     """Return the largest shift with which every sum fits int32, and each weight fits the step."""
     ratios = [x.scale / node.output.scale for x in node.inputs]
     terms = [abs(centered(all_values(x), x)).max() * ratio for x, ratio in zip(node.inputs, ratios, strict=True)]
-    for_sums = 31 - ceil(sum(terms) + abs(node.output.zero_point - _middle(node)) + 1).bit_length()
+    for_sums = 31 - ceil(sum(terms) + abs(node.output.zero_point - middle_of(node)) + 1).bit_length()
     for_weights = int(lib.QS_LARGEST_WEIGHT / max(ratios)).bit_length() - 1
     return min(for_sums, for_weights)
 
@@ -113,7 +112,9 @@ def as_weighted_sum(node: BoundNode[Add]) -> list[Step] | None:
 
     The back end's own loop must give the operator's byte for all 65,536 pairs of inputs.
     """
-    if node.output.dtype.itemsize != 1 or _fraction_bits(node) < _FEWEST_BITS:
+    if node.output.dtype.itemsize != 1 or _fraction_bits(node) < lib.QS_LEAST_SHIFT:
+        return None
+    if XNNPACK in node.target.runtime.families:  # its ADD is that step already, or depends on the tensors' shapes
         return None
     outputs = _outputs_for_all_pairs(node, steps_of)
     for fields in _weighted_sums(node, outputs):

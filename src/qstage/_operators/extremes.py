@@ -7,12 +7,12 @@ import numpy as np
 
 from .._base.values import Array
 from .._native import lib
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO
 from .bound import BoundNode
 from .broadcast import Binary, pair_steps
 from .registry import arithmetic
 
-_TYPES = {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}
+_TYPES = {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16", BUILTIN: "int8 uint8 int16"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""RELU, RELU6, LEAKY_RELU, PRELU and HARD_SWISH."""
+"""RELU, RELU6, RELU_N1_TO_1, LEAKY_RELU, PRELU and HARD_SWISH."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 
 import numpy as np
@@ -10,14 +11,16 @@ from .._base.values import Array
 from .._graph.tensor import Shape, Tensor
 from .._native import lib
 from .._program.steps import Step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, BUILTIN_ARM64, BUILTIN_X86, LITERT_REF, MICRO, XNNPACK
 from .bound import BoundNode
 from .broadcast import Binary, pair_steps, zero_points_of
+from .default_elementwise import as_two_tables, fits_xnnpack, scale_ratio, with_scalar_tail
 from .fixed_point import away, centered, check_int16_zero_points, multiplier_of, rescale, round_away, saturated, up
 from .registry import arithmetic, as_table
 from .unary import Unary
 
-_TYPES = {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16"}
+_LITERT_TYPES = dict.fromkeys([LITERT_REF, BUILTIN], "int8 uint8 int16")
+_TYPES = {MICRO: "int8 int16"} | _LITERT_TYPES
 
 
 def _factor(x: Tensor, y: Tensor, slope: float = 1) -> tuple[int, int]:
@@ -31,7 +34,7 @@ def _stored(steps: Array, y: Tensor) -> Array:
     return np.asarray(np.clip(steps + y.zero_point, *y.range))
 
 
-# ---- RELU and RELU6 ----
+# ---- RELU, RELU6 and RELU_N1_TO_1 ----
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,14 @@ class Relu6(Unary):
     pass
 
 
-def _six(tensor: Tensor) -> int:
-    """Quantize the number 6."""
-    return int(_stored(round_away(np.asarray(np.float32(6) / np.float32(tensor.scale))), tensor))
+@dataclass(frozen=True)
+class ReluN1To1(Unary):
+    pass
+
+
+def _bound(real: float, tensor: Tensor) -> int:
+    """Quantize an end of the rectifier's range."""
+    return int(_stored(round_away(np.asarray(np.float32(real) / np.float32(tensor.scale))), tensor))
 
 
 @arithmetic(Relu, _TYPES, as_table)
@@ -56,15 +64,22 @@ def rescaled_relu(node: BoundNode[Unary], x: Array) -> Array:
     return _stored(np.maximum(steps, 0), node.output)
 
 
-@arithmetic(Relu6, {LITERT_REF: "int8 uint8 int16"}, as_table)
+@arithmetic(Relu6, _LITERT_TYPES, as_table)
 def rescaled_relu6(node: BoundNode[Relu6], x: Array) -> Array:
-    return np.asarray(np.minimum(rescaled_relu(node, x), _six(node.output)))
+    return np.asarray(np.minimum(rescaled_relu(node, x), _bound(6, node.output)))
 
 
 @arithmetic(Relu6, {MICRO: "int8 int16"}, as_table)
 def clamped_to_six(node: BoundNode[Relu6], x: Array) -> Array:
     """Clamp the stored values to the input's 0 and 6. The output's scale and zero point play no part."""
-    return np.asarray(np.clip(x, node.input.zero_point, _six(node.input)))
+    return np.asarray(np.clip(x, node.input.zero_point, _bound(6, node.input)))
+
+
+@arithmetic(ReluN1To1, dict.fromkeys([LITERT_REF, BUILTIN], "int8 uint8"), as_table)
+def rescaled_and_clamped_to_one(node: BoundNode[ReluN1To1], x: Array) -> Array:
+    y = node.output
+    steps = rescale(centered(x, node.input), *_factor(node.input, y))
+    return np.asarray(np.clip(steps + y.zero_point, _bound(-1, y), _bound(1, y)))
 
 
 # ---- LEAKY_RELU ----
@@ -85,6 +100,24 @@ def leaky_relu(node: BoundNode[LeakyRelu], x: Array) -> Array:
     above = rescale(d, *_factor(node.input, node.output))
     below = rescale(d, *_factor(node.input, node.output, node.op.alpha))
     return _stored(np.where(d >= 0, above, below), node.output)
+
+
+def _slopes(node: BoundNode[LeakyRelu]) -> tuple[np.float32, np.float32]:
+    """Give the output's steps for each step of the input, above zero and below it."""
+    above = scale_ratio(node.input, node.output)
+    return above, above * np.float32(node.op.alpha)
+
+
+def _slopes_fit_xnnpack(node: BoundNode[LeakyRelu]) -> bool:
+    above, below = _slopes(node)
+    return fits_xnnpack(node) and bool(2**-8 <= above <= 128 and 2**-8 - 128 <= below <= 128 and abs(below) >= 2**-8)
+
+
+@arithmetic(LeakyRelu, {XNNPACK: "int8 uint8"}, as_table, _slopes_fit_xnnpack)
+def slopes_with_8_fraction_bits(node: BoundNode[LeakyRelu], x: Array) -> Array:
+    above, below = (round(256 * float(slope)) for slope in _slopes(node))
+    d = centered(x, node.input)
+    return _stored(up(d * np.where(d > 0, above, below), 8), node.output)
 
 
 # ---- PRELU ----
@@ -140,16 +173,34 @@ def _factor_in_16_bits(x: Tensor, scale: float, least_shift: int) -> tuple[int, 
     return min((multiplier + 2**15) >> 16, 2**15 - 1), shift
 
 
-@arithmetic(HardSwish, {MICRO: "int8", LITERT_REF: "int8 uint8"}, as_table)
-def hard_swish(node: BoundNode[HardSwish], x: Array) -> Array:
-    """Compute x * gate in int16, where gate = (clamp(x / 3, -1, 1) + 1) / 2. That product is truncated."""
+def _hard_swish(node: BoundNode[HardSwish], x: Array, in_neon: bool = False) -> Array:
+    """Compute x * gate in int16, where gate = (clamp(x / 3, -1, 1) + 1) / 2.
+
+    The scalar code truncates that product, and its shifts round ties away from zero. NEON floors it, and rounds up.
+    """
+    shifted = up if in_neon else away
     fine = centered(x, node.input) << 7
     multiplier, shift = _factor_in_16_bits(node.input, 3 / 32768, least_shift=-30)
     if shift < 0:  # the last doubling comes after the product, so that an early saturation does not show
         third = saturated(2 * up(saturated(fine << (-shift - 1), 16) * multiplier, 15), 16)
     else:
-        third = away(up(fine * multiplier, 15), shift)
+        third = shifted(up(fine * multiplier, 15), shift)
     gate = (third + 2**15) >> 1
     multiplier, shift = _factor_in_16_bits(node.input, node.output.scale, least_shift=0)
     product = gate * up(fine * multiplier, 15)
-    return _stored(away(np.sign(product) * (abs(product) >> 15), shift), node.output)
+    high_half = product >> 15 if in_neon else np.sign(product) * (abs(product) >> 15)
+    return _stored(shifted(high_half, shift), node.output)
+
+
+@arithmetic(HardSwish, {MICRO: "int8", LITERT_REF: "int8 uint8", BUILTIN_X86: "int8 uint8"}, as_table)
+def hard_swish(node: BoundNode[HardSwish], x: Array) -> Array:
+    return _hard_swish(node, x)
+
+
+_NEON_LANES = 8
+_in_neon = partial(_hard_swish, in_neon=True)
+
+
+@arithmetic(HardSwish, {BUILTIN_ARM64: "int8 uint8"}, partial(as_two_tables, _NEON_LANES, _in_neon, hard_swish))
+def hard_swish_with_ties_up(node: BoundNode[HardSwish], x: Array) -> Array:
+    return with_scalar_tail(_NEON_LANES, _in_neon(node, x), hard_swish(node, x))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import log2
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class _Factors(NamedTuple):
     y_factor: tuple[int, int]
 
 
-def _by_common_scale(node: Sum) -> _Factors:
+def by_common_scale(node: Sum) -> _Factors:
     """Rescale both inputs to twice the larger input scale, with as many more bits as int32 has room for."""
     check_int16_zero_points(node, unless_allowed=True)
     (a, b), y = node.inputs, node.output
@@ -50,18 +51,18 @@ def _by_common_scale(node: Sum) -> _Factors:
     return _Factors(headroom, *map(multiplier_of, scales))
 
 
+def only_shifts(node: Sum) -> bool:
+    """Tell whether the file allows a sum by shifts, and all three int16 scales are powers of two."""
+    exponents = [exponent_of(tensor.scale) for tensor in (*node.inputs, node.output)]
+    return node.op.may_shift and node.output.type_name == "int16" and None not in exponents
+
+
 def _by_shifts_if_possible(node: Sum) -> _Factors:
-    """Only shift one input to the right, if the file allows it and all three int16 scales are powers of two."""
+    """Only shift one input to the right, if `only_shifts` allows it."""
+    if not only_shifts(node):
+        return by_common_scale(node)
     (a, b), y = node.inputs, node.output
-    a_exponent, b_exponent, y_exponent = (exponent_of(tensor.scale) for tensor in (a, b, y))
-    if (
-        not node.op.may_shift
-        or y.type_name != "int16"
-        or a_exponent is None
-        or b_exponent is None
-        or y_exponent is None
-    ):
-        return _by_common_scale(node)
+    a_exponent, b_exponent, y_exponent = (round(log2(tensor.scale)) for tensor in (a, b, y))
     check_int16_zero_points(node)
     a_shift, b_shift = y_exponent - a_exponent, y_exponent - b_exponent
     if min(a_shift, b_shift) != 0 or max(a_shift, b_shift) > _MOST_SHIFT:
@@ -90,10 +91,10 @@ def _signed_sum(node: Sum, factors: _Factors, a: Array, b: Array) -> Array:
     return np.asarray(np.clip(rescale(total, *factors.y_factor) + node.output.zero_point, *node.clamp))
 
 
-@arithmetic(Add, {MICRO: "int16"}, partial(_steps, _by_common_scale))
-@arithmetic(Sub, {MICRO: "int8 int16"}, partial(_steps, _by_common_scale))
+@arithmetic(Add, {MICRO: "int16"}, partial(_steps, by_common_scale))
+@arithmetic(Sub, {MICRO: "int8 int16"}, partial(_steps, by_common_scale))
 def rescaled(node: Sum, a: Array, b: Array) -> Array:
-    return _signed_sum(node, _by_common_scale(node), a, b)
+    return _signed_sum(node, by_common_scale(node), a, b)
 
 
 @arithmetic(Add, {LITERT_REF: "int16"}, partial(_steps, _by_shifts_if_possible))

@@ -1,6 +1,8 @@
 """Functions of one value. Each runs as a table, which its specification fills."""
 
 from dataclasses import dataclass
+from functools import partial
+from math import frexp
 
 import numpy as np
 
@@ -8,9 +10,10 @@ from .._base.errors import NotComputedError
 from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Tensor
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK, XNNPACK_ARM64, XNNPACK_X86
 from . import int16_functions
 from .bound import BoundNode
+from .default_elementwise import fits_xnnpack
 from .fixed_point import (
     ONE,
     away,
@@ -26,7 +29,11 @@ from .fixed_point import (
     two_over_one_plus,
     up,
 )
+from .float_math import multiply_add
 from .registry import arithmetic, as_table
+
+_ON_EACH_CPU = dict.fromkeys([XNNPACK_X86, XNNPACK_ARM64], "int8 uint8")
+_LOGISTIC_EXPONENTS, _TANH_EXPONENTS = (-12,), (-12, -11)  # of the int16 scales that need no multiplier
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ def check_output_quantization(y: Tensor, steps: int, zero_point: int) -> None:
         )
 
 
-def _real(node: BoundNode[Unary], x: Array) -> Array:
+def real_of(node: BoundNode[Operation], x: Array) -> Array:
     return np.asarray(np.float32(node.input.scale) * centered(x, node.input).astype(np.float32))
 
 
@@ -51,6 +58,23 @@ def _quantized(node: BoundNode[Unary], real: Array) -> Array:
     """Quantize as LiteRT does when it fills a table: by the reciprocal of the scale, in float32."""
     y = node.output
     return np.asarray(np.clip(round_away(real * (np.float32(1) / np.float32(y.scale))) + y.zero_point, *y.range))
+
+
+def quantized_to_even(node: BoundNode[Operation], real: Array) -> Array:
+    """Quantize as XNNPACK does when it fills a table: add the zero point in float32, and round with ties to even."""
+    y = node.output
+    steps = multiply_add(node, real, np.float32(1) / np.float32(y.scale), y.zero_point)
+    return np.asarray(np.clip(np.rint(steps), *y.range))
+
+
+def _is_delegated_and_inexact(node: BoundNode[Unary]) -> bool:
+    """Tell whether a fused multiply-add can change `quantized_to_even`. It cannot if the scale is a power of two."""
+    return fits_xnnpack(node) and frexp(node.output.scale)[0] != 0.5
+
+
+def _is_interpolated(exact_exponents: tuple[int, ...], node: BoundNode[Unary]) -> bool:
+    """At the exact exponents, the built-in int16 kernels use another approximation than the reference."""
+    return exponent_of(node.input.scale) not in exact_exponents
 
 
 def _rounded_from_float64(function: np.ufunc, real: Array) -> Array:
@@ -102,12 +126,20 @@ def logistic_in_fixed_point(node: BoundNode[Logistic], x: Array) -> Array:
 def logistic_in_float(node: BoundNode[Logistic], x: Array) -> Array:
     check_output_quantization(node.output, 256, node.output.range[0])
     one = np.float32(1)
-    return _quantized(node, one / (one + _rounded_from_float64(np.exp, -_real(node, x))))
+    return _quantized(node, one / (one + _rounded_from_float64(np.exp, -real_of(node, x))))
 
 
+@arithmetic(Logistic, {XNNPACK: "int8 uint8"}, as_table, fits_xnnpack)
+@arithmetic(Logistic, _ON_EACH_CPU, as_table, _is_delegated_and_inexact)
+def logistic_in_float_with_ties_to_even(node: BoundNode[Logistic], x: Array) -> Array:
+    power = np.exp(np.minimum(real_of(node, x), 100).astype(np.float64))  # the limit keeps it finite
+    return quantized_to_even(node, (power / (1 + power)).astype(np.float32))
+
+
+@arithmetic(Logistic, {BUILTIN: "int16"}, as_table, partial(_is_interpolated, _LOGISTIC_EXPONENTS))
 @arithmetic(Logistic, {MICRO: "int16", LITERT_REF: "int16"}, as_table)
 def interpolated_logistic(node: BoundNode[Logistic], x: Array) -> Array:
-    return int16_functions.logistic(_int16_argument(node, x, (-12,)))
+    return int16_functions.logistic(_int16_argument(node, x, _LOGISTIC_EXPONENTS))
 
 
 # ---- TANH ----
@@ -132,9 +164,16 @@ def tanh_in_fixed_point(node: BoundNode[Tanh], x: Array) -> Array:
 
 @arithmetic(Tanh, {LITERT_REF: "int8 uint8"}, as_table)
 def tanh_in_float(node: BoundNode[Tanh], x: Array) -> Array:
-    return _quantized(node, _rounded_from_float64(np.tanh, _real(node, x)))
+    return _quantized(node, _rounded_from_float64(np.tanh, real_of(node, x)))
 
 
+@arithmetic(Tanh, {XNNPACK: "int8 uint8"}, as_table, fits_xnnpack)
+@arithmetic(Tanh, _ON_EACH_CPU, as_table, _is_delegated_and_inexact)
+def tanh_in_float_with_ties_to_even(node: BoundNode[Tanh], x: Array) -> Array:
+    return quantized_to_even(node, _rounded_from_float64(np.tanh, real_of(node, x)))
+
+
+@arithmetic(Tanh, {BUILTIN: "int16"}, as_table, partial(_is_interpolated, _TANH_EXPONENTS))
 @arithmetic(Tanh, {MICRO: "int16", LITERT_REF: "int16"}, as_table)
 def interpolated_tanh(node: BoundNode[Tanh], x: Array) -> Array:
-    return int16_functions.tanh(_int16_argument(node, x, (-12, -11)))
+    return int16_functions.tanh(_int16_argument(node, x, _TANH_EXPONENTS))

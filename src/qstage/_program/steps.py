@@ -113,8 +113,11 @@ def all_values(x: Tensor) -> Array:
     return np.arange(256**x.dtype.itemsize, dtype=f"u{x.dtype.itemsize}").view(x.dtype)
 
 
-def table_step(x: Tensor, y: Tensor, entries: Array) -> CStep:
-    """Look each value up. `entries` has the output for each of `all_values(x)`."""
+def table_step(x: Tensor, y: Tensor, entries: Array, tail_entries: Array | None = None, tail: int = 0) -> CStep:
+    """Look each value up. `entries` has the output for each of `all_values(x)`.
+
+    The last `tail` values are looked up in `tail_entries`.
+    """
     _require("table", [x], 1, _BYTES_AND_WORDS)
     _require("table", [y], 1, [*_BYTES_AND_WORDS, "int32", "float32"])
     assert entries.shape == (256**x.dtype.itemsize,)
@@ -122,7 +125,12 @@ def table_step(x: Tensor, y: Tensor, entries: Array) -> CStep:
         "entries": entries.astype(y.dtype, copy=False),
         "index_size": x.dtype.itemsize,
         "entry_size": y.dtype.itemsize,
+        "tail_start": y.size - tail,
     }
+    if tail:
+        assert tail_entries is not None
+        assert tail_entries.shape == entries.shape
+        fields["tail_entries"] = tail_entries.astype(y.dtype, copy=False)
     return _c_step("table", fields, [x], y, y.size, 2 * y.size)
 
 
@@ -166,11 +174,16 @@ def softmax_step(x: Tensor, y: Tensor, exponentials: Array) -> CStep:
     return _c_step("softmax", fields, [x], y, x.size // depth, 16 * x.size + 200 * x.size // depth)
 
 
-def quantize_step(x: Tensor, y: Tensor) -> CStep:
+def quantize_step(x: Tensor, y: Tensor, **rest: float) -> CStep:
+    """Quantize floats to bytes. `rest` are the further fields of qs_quantize."""
     _require("quantize", [x], 1, ["float32"])
     _require("quantize", [y], 1, _BYTES)
     fields = {"scale": y.scale, "zero_point": y.zero_point, "low": y.range[0], "high": y.range[1]}
-    return _c_step("quantize", fields, [x], y, y.size, 8 * y.size)
+    return _c_step("quantize", fields | rest, [x], y, y.size, 8 * y.size)
+
+
+def quantize_by_reciprocal_step(x: Tensor, y: Tensor, for_nan: int) -> CStep:
+    return quantize_step(x, y, reciprocal=float(np.float32(1) / np.float32(y.scale)), for_nan=for_nan)
 
 
 def dequantize_step(x: Tensor, y: Tensor) -> CStep:

@@ -2,8 +2,20 @@
 
 from typing import Any
 
-from ...._operators import add, convert, extremes, mean, mul, pools, rectifiers, softmax, sub, unary
 from ...._operators.delegated_moves import MOST_AXES
+from ...._operators import (
+    add,
+    convert,
+    default_sums,  # noqa: F401 (it registers arithmetics)
+    extremes,
+    mean,
+    mul,
+    pools,
+    rectifiers,
+    softmax,
+    sub,
+    unary,
+)
 from ..operands import FileNode, Kind
 from ..tables import is_missing
 
@@ -45,6 +57,7 @@ KINDS = {
     "TANH": Kind(unary.Tanh),
     "RELU": Kind(rectifiers.Relu),
     "RELU6": Kind(rectifiers.Relu6),
+    "RELU_N1_TO_1": Kind(rectifiers.ReluN1To1),
     "LEAKY_RELU": Kind(rectifiers.LeakyRelu, "x", "LeakyReluOptions", lambda node: (node.options.Alpha(),)),
     "PRELU": Kind(rectifiers.Prelu, "x alpha", None, _no_activation),
     "HARD_SWISH": Kind(rectifiers.HardSwish),
