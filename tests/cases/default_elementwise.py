@@ -126,6 +126,16 @@ def tails(rng, kind, source, target):
     return Op(kind, [x], y), [(x.zero_point - below_zero).astype(source)]
 
 
+def deep(rng, kind, source, target):
+    """Seven axes, which is one more than XNNPACK takes."""
+    op, inputs = tails(rng, kind, source, target)
+    for tensor in *op.inputs, op.output:
+        tensor.shape = (1, 1, 1, 1, 1, *tensor.shape)
+    if kind == "LEAKY_RELU":
+        op.options["Alpha"] = 0.5
+    return op, [values.reshape(op.output.shape) for values in inputs]
+
+
 _KINDS_IN_BYTES = {
     thresholds: "ADD SUB MUL LEAKY_RELU QUANTIZE",
     tiny: "ADD",
@@ -133,6 +143,7 @@ _KINDS_IN_BYTES = {
     neutral: "ADD SUB MUL",
     rescaled: "LOGISTIC TANH",
     tails: "ADD HARD_SWISH",
+    deep: "LEAKY_RELU QUANTIZE",
 }
 VARIANTS = {maker.__name__: maker for maker in (*_KINDS_IN_BYTES, nonfinite, inexact)}
 CASES = [

@@ -20,7 +20,8 @@ from .._runtimes.runtime import (
 )
 from ..reference import requantize
 from .bound import BoundNode
-from .default_elementwise import as_two_tables, fits_xnnpack, scale_ratio, with_scalar_tail
+from .default_elementwise import as_two_tables, scale_ratio, with_scalar_tail
+from .delegated_moves import fits_xnnpack
 from .fixed_point import (
     centered,
     check_int16_zero_points,

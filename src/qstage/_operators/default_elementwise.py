@@ -15,14 +15,7 @@ from .._runtimes.runtime import BUILTIN
 from .bound import BoundNode
 from .registry import Condition, arithmetic, steps_of
 
-_MOST_XNNPACK_AXES = 6
-
 Rule = Callable[[BoundNode[Any], Array], Array]
-
-
-def fits_xnnpack(node: BoundNode[Any]) -> bool:
-    """Tell whether XNNPACK takes tensors of the node's shapes. No input has more axes than the output."""
-    return len(node.output.shape) <= _MOST_XNNPACK_AXES
 
 
 def scale_ratio(x: Tensor, y: Tensor) -> np.float32:

@@ -13,7 +13,8 @@ from .._stage.stages import FixedPointScale
 from .add import Add, middle_of, rescaled_sum
 from .bound import BoundNode
 from .broadcast import broadcast_steps, combine_steps
-from .default_elementwise import as_reference, builtin_as_reference, fits_xnnpack, scale_ratio, with_scalar_tail
+from .default_elementwise import as_reference, builtin_as_reference, scale_ratio, with_scalar_tail
+from .delegated_moves import fits_xnnpack
 from .fixed_point import centered, rescale, times, up
 from .registry import arithmetic
 from .sub import Sub, Sum, by_common_scale, only_shifts, shifted_or_rescaled

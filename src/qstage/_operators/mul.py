@@ -15,7 +15,8 @@ from .._stage.stages import FixedPointScale, FloatScale
 from ..reference import requantize
 from .bound import BoundNode
 from .broadcast import Binary, combine_steps, pair_steps
-from .default_elementwise import builtin_as_reference, fits_xnnpack
+from .default_elementwise import builtin_as_reference
+from .delegated_moves import fits_xnnpack
 from .fixed_point import centered, check_int16_zero_points, fixed_point_stage
 from .registry import arithmetic
 from .unary import quantized_to_even, real_of

@@ -14,7 +14,8 @@ from .._program.steps import Step
 from .._runtimes.runtime import BUILTIN, BUILTIN_ARM64, BUILTIN_X86, LITERT_REF, MICRO, XNNPACK
 from .bound import BoundNode
 from .broadcast import Binary, pair_steps, zero_points_of
-from .default_elementwise import as_two_tables, fits_xnnpack, scale_ratio, with_scalar_tail
+from .default_elementwise import as_two_tables, scale_ratio, with_scalar_tail
+from .delegated_moves import fits_xnnpack
 from .fixed_point import away, centered, check_int16_zero_points, multiplier_of, rescale, round_away, saturated, up
 from .registry import arithmetic, as_table
 from .unary import Unary

@@ -13,7 +13,7 @@ from .._graph.tensor import Tensor
 from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK, XNNPACK_ARM64, XNNPACK_X86
 from . import int16_functions
 from .bound import BoundNode
-from .default_elementwise import fits_xnnpack
+from .delegated_moves import fits_xnnpack
 from .fixed_point import (
     ONE,
     away,

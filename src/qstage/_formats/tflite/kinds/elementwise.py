@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ...._operators.delegated_moves import MOST_AXES
 from ...._operators import (
     add,
     convert,
@@ -16,6 +15,7 @@ from ...._operators import (
     sub,
     unary,
 )
+from ...._operators.delegated_moves import MOST_AXES
 from ..operands import FileNode, Kind
 from ..tables import is_missing
 
