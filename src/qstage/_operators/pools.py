@@ -1,7 +1,7 @@
 """AVERAGE_POOL_2D and MAX_POOL_2D. Neither rescales, and padding is not part of a window."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import prod
 
@@ -15,8 +15,9 @@ from .._layers.geometry import Extent, Pair, Window
 from .._native import lib
 from .._program.elementwise_steps import pool16_step
 from .._program.steps import Step, pool_step
-from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK
-from .bound import Activated, BoundNode, Op_co, Target
+from .._runtimes.runtime import LITERT_REF, MICRO, XNNPACK
+from .bound import Activated, BoundNode
+from .default_elementwise import builtin_as_reference
 from .delegated_moves import delegates
 from .fixed_point import check_int16_sum
 from .registry import arithmetic
@@ -98,23 +99,5 @@ def rounded_average(node: BoundNode[AveragePool], x: Array) -> Array:
     return _pooled(node, x, average)
 
 
-# ---- LiteRT's default interpreter ----
-
-
-def _as_reference(node: BoundNode[Op_co]) -> BoundNode[Op_co]:
-    """The built-in kernels round an activation's bounds as the reference kernels do, and not as XNNPACK does."""
-    return replace(node, target=Target("litert-ref"))
-
-
-def _built_in_steps(reduction: int, node: BoundNode[Pool]) -> list[Step]:
-    return _pool_steps(reduction, _as_reference(node))
-
-
-@arithmetic(MaxPool, {BUILTIN: "int8 uint8 int16"}, partial(_built_in_steps, lib.QS_LARGEST))
-def built_in_largest(node: BoundNode[MaxPool], x: Array) -> Array:
-    return largest(_as_reference(node), x)
-
-
-@arithmetic(AveragePool, {BUILTIN: "int8 uint8 int16"}, partial(_built_in_steps, lib.QS_AVERAGE))
-def built_in_rounded_average(node: BoundNode[AveragePool], x: Array) -> Array:
-    return rounded_average(_as_reference(node), x)
+builtin_as_reference(MaxPool, "int8 uint8 int16", largest)
+builtin_as_reference(AveragePool, "int8 uint8 int16", rounded_average)
