@@ -1,10 +1,10 @@
-"""Each real model gives the outputs that were recorded from its runtime. Run as a program, this file records them."""
+"""Each real model gives the outputs that were recorded from its runtime. As a program, this file records new ones."""
 
-import hashlib
 import json
 
 import numpy as np
 import pytest
+from model_cases import digest, outputs_of
 from model_maker import random_values
 from support import DATA, real_model
 
@@ -23,38 +23,49 @@ MODELS = {
     "more/deeplab_uint8": ["litert-ref"],
     "more/mobilenet_v1_uint8": ["litert-ref"],
 }
+# These have operators whose bytes depend on the CPU, or state. The two Arm names differ only in uint8 layers.
+ON_ARM = {
+    "litert-arm64": ["kws_ref_model", "pretrainedResnet_quant", "more/mcunet_vww", "more/streaming_vad"],
+    "litert-a53": ["more/mobilenet_v1_uint8"],
+}
+ON_ARM["litert-arm64"] += ["more/lstm_mnist", "more/rnnoise", "more/speaker_16x8", "more/mobilenet_v1_uint8"]
 CASES = [(name, like) for name, names in MODELS.items() for like in names]
+CASES += [(name, "litert") for name, names in MODELS.items() if "litert-ref" in names]
+CASES += [(name, like) for like, names in ON_ARM.items() for name in names]
 
 
-def digest_of(run, model):
-    """Run two seeded inputs, as frames of one session. `run` takes a list of inputs and gives a list of outputs."""
+def frames_of(model):
+    """Draw two seeded lists of inputs, which run as the frames of one session."""
     rng = np.random.RandomState(0)
-    outputs = [y for _ in range(2) for y in run([random_values(rng, tensor) for tensor in model.inputs])]
-    return hashlib.sha256(b"".join(y.tobytes() for y in outputs)).hexdigest()[:16]
+    return [[random_values(rng, tensor) for tensor in model.inputs] for _ in range(2)]
+
+
+def recorded():
+    return json.loads(RECORD.read_text("utf-8"))
 
 
 @pytest.mark.parametrize(("name", "like"), CASES)
 def test_a_call_gives_the_recorded_outputs(name, like):
     model = qstage.load(real_model(name), like=like)
-    session = model.session()
-
-    def run(inputs):
-        outputs = session(*inputs)
-        return outputs if isinstance(outputs, tuple) else [outputs]
-
-    assert digest_of(run, model) == json.loads(RECORD.read_text("utf-8"))[f"{name} {like}"]
+    assert digest(outputs_of(model, frames_of(model))) == recorded()[f"{name} {like}"]
 
 
-def live_digest(name, like):
+def live_outputs(name, like):
+    from peers.whole_models import STREAMS
+
     from qstage._check.check import total_elements
     from qstage._check.child import in_child
 
-    model = qstage.load(real_model(name), like=like)
-    with in_child(
-        like, real_model(name).read_bytes(), [tensor.index for tensor in model.outputs], total_elements(model._compiled)
-    ) as runner:
-        return digest_of(runner.invoke, model)
+    model, content = qstage.load(real_model(name), like=like), real_model(name).read_bytes()
+    indices = [tensor.index for tensor in model.outputs]
+    if like in ON_ARM:
+        return STREAMS[like](content, frames_of(model), indices)
+    with in_child(like, content, indices, total_elements(model._compiled)) as runner:
+        return [runner.invoke(inputs) for inputs in frames_of(model)]
 
 
 if __name__ == "__main__":
-    RECORD.write_text(json.dumps({" ".join(case): live_digest(*case) for case in CASES}, indent=1) + "\n", "utf-8")
+    digests = recorded()
+    for case in (case for case in CASES if " ".join(case) not in digests):
+        digests[" ".join(case)] = digest(y for outputs in live_outputs(*case) for y in outputs)
+    RECORD.write_text(json.dumps(digests, indent=1) + "\n", "utf-8")

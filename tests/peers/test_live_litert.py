@@ -43,7 +43,7 @@ def names_here():
         if like := by_cpu.get(os.environ.get("QEMU_CPU")):
             yield like, DEFAULT, PRODUCTS, 5, dtypes(like)
         like = LITERT_BY_CPU[host_cpu()]
-        yield like, DEFAULT, ALL, 5, dtypes(like)
+        yield like, DEFAULT, ALL, 5, ["uint8"]  # its int8 layers are those of litert
         yield "litert-builtin-arm64", BUILTIN, PRODUCTS, 5, dtypes("litert-builtin-arm64")
         yield "litert-builtin-arm64-1row", BUILTIN, PRODUCTS, 1, dtypes("litert-builtin-arm64-1row")
     yield "litert-ref-conv", REFERENCE, ["conv", "depthwise"], 1, dtypes("litert-ref-conv")
