@@ -12,6 +12,7 @@ from .._graph.node import Operation
 from .._graph.tensor import Tensor
 from .._program.steps import Step, all_values, table_step
 from .._runtimes.runtime import BUILTIN
+from .._runtimes.table import LITERT_REFERENCE
 from .bound import BoundNode
 from .registry import Condition, arithmetic, steps_of
 
@@ -24,7 +25,7 @@ def scale_ratio(x: Tensor, y: Tensor) -> np.float32:
 
 def as_reference(node: BoundNode[Any]) -> BoundNode[Any]:
     """Bind the node to LiteRT's reference kernels. The built-in ones round an activation's bounds as those do."""
-    return replace(node, target=node.target._replace(like="litert-ref"))
+    return replace(node, target=node.target._replace(like=LITERT_REFERENCE))
 
 
 def builtin_as_reference(

@@ -71,7 +71,7 @@ _MOVES += " Gather ResizeNearest SpaceToBatch BatchToSpace ReadVariable AssignVa
 _WITH_CMSIS_NN = dict.fromkeys(f"{_CMSIS_NN_KERNELS} {_MOVES}".split(), "int8")
 _WITH_CMSIS_NN |= {"Declaration": "none", "Folded": "int32 int64"}
 
-DEFAULT_FOR_TFLITE = "litert-ref"
+LITERT_REFERENCE = DEFAULT_FOR_TFLITE = "litert-ref"
 # The name of LiteRT's default interpreter on each kind of CPU.
 LITERT_BY_CPU = {Cpu.X86_64: "litert", Cpu.ARM64: "litert-arm64", Cpu.CORTEX_A53: "litert-a53"}
 
