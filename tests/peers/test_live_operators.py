@@ -31,10 +31,8 @@ REAL = {
     "litert-ref": [*BOTH, "more/mobilenet_v1_uint8", "more/deeplab_uint8"],
 }
 REAL["litert"] = REAL["litert-ref"]
-# An emulated CPU is slow, and the two Arm names differ only in uint8 layers.
-REAL["litert-arm64"] = ["kws_ref_model", "pretrainedResnet_quant"]
-REAL["litert-arm64"] += [f"more/{name}" for name in ("streaming_vad", "rnnoise", "presence", "mobilenet_v1_uint8")]
-REAL["litert-a53"] = ["kws_ref_model", "more/mobilenet_v1_uint8"]
+REAL["litert-arm64"] = [*BOTH, "more/mobilenet_v1_uint8"]  # DeepLab is slow under qemu, so only one CPU runs it
+REAL["litert-a53"] = ["kws_ref_model", "more/mobilenet_v1_uint8", "more/deeplab_uint8"]  # only uint8 layers differ
 
 
 def live_outputs(like, content, frames):
