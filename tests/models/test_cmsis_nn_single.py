@@ -68,4 +68,5 @@ def test_diff_passes_such_a_device_and_names_it_under_another_name(tmp_path, cap
         np.save(dump / f"{name}.npy", array)
     assert main(["diff", str(path), str(dump), "--like", "cmsis-nn-single"]) == 0
     assert main(["diff", str(path), str(dump), "--like", "tflite-micro"]) == 1
-    assert "--like cmsis-nn-single\n" in capsys.readouterr().out
+    # On these inputs, LiteRT's default interpreter gives the same bytes.
+    assert "cmsis-nn-single would give the same output" in " ".join(capsys.readouterr().out.split())

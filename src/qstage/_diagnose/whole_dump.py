@@ -1,6 +1,7 @@
 """Looks for one runtime that gives the whole dump. Several often give the first wrong operator's output."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from .._base.errors import ValidationError
 from .._models.compiled import CompiledModel
@@ -21,11 +22,14 @@ def _gives_all(pair: Pair, model: CompiledModel, source: Source, outcomes: Seque
 def with_one_runtime(model: CompiledModel, source: Source, outcomes: Sequence[Outcome]) -> list[Outcome]:
     """If one runtime or rule gives every dumped byte, make it the first finding of each wrong operator."""
     pairs = next((each.fault.pairs for each in outcomes if each.fault), ())
-    pair = next((pair for pair in pairs if _gives_all(pair, model, source, outcomes)), None)
-    if pair is None:
+    fitting = [pair for pair in pairs if pair[1] is None and _gives_all(pair, model, source, outcomes)]
+    if not fitting:
+        rules = (pair for pair in pairs if pair[1] and _gives_all(pair, model, source, outcomes))
+        fitting = list(islice(rules, 1))
+    if not fitting:
         return list(outcomes)
-    found = rounding_finding([pair])
-    found = found._replace(what=f"{found.what}, which gives every byte of the dump")
+    found = rounding_finding(fitting)
+    found = found._replace(what=f"{found.what}. That gives every byte of the dump")
 
     def renamed(outcome: Outcome) -> Outcome:
         if not outcome.fault:
