@@ -10,7 +10,9 @@ static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_
 static bool has_avx512(void) {
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
 }
-static bool has_vnni(void) { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+static bool has_vnni(void) {
+    return has_avx512() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+}
 #elif defined(QS_AARCH64) && defined(__APPLE__)
 #include <sys/sysctl.h>
 static bool has(const char *name) {
@@ -37,7 +39,8 @@ static bool has_neon(void) { return getauxval(AT_HWCAP) >> 12 & 1; }
 static const qs_backend backends[] = {
 #if defined(QS_X86_64)
     {"avx512-vnni", "avx512_vnni", has_vnni, qs_avx512_kernel, {.input = QS_UNSIGNED_BYTES, .depth = 4},
-     qs_vnni_matrix, qs_vnni_depthwise, LOOPS(avx512, avx512)},
+     qs_vnni_matrix, qs_vnni_depthwise, LOOPS(avx512, avx512),
+     .fused_matrix = qs_vnni_fused, .fused_depthwise = &qs_vnni_fused_depthwise},
 
     {"avx512", "avx512f avx512bw", has_avx512, qs_avx512_kernel, {.input = QS_WORDS, .depth = 2},
      qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512, avx512)},

@@ -20,3 +20,12 @@ QS_INLINE qs_ending ending_of(const qs_stage *stage) {
                               .high = stage->high - offset};
     return (qs_ending){as_int8, (int8_t)-offset, offset || stage->low > INT8_MIN || stage->high < INT8_MAX};
 }
+
+// Moves on to the columns after the first panels, for a kernel that does not pair rows.
+QS_INLINE void drop_panels(qs_product *p, int panels) {
+    const ptrdiff_t columns = min(panels * PANEL, p->columns);
+    p->weights += panels * p->panel_bytes;
+    p->tables += panels * TABLES_PER_PANEL * PANEL;
+    p->out += columns;
+    p->columns -= columns;
+}

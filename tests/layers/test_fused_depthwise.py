@@ -9,7 +9,7 @@ import qstage
 from qstage._native import lib
 
 RULES = ["double", "double_up", "single", "f32"]
-FUSING_BACKENDS = ["neon", "neon-dotprod", "neon-i8mm", "avx2"]
+FUSING_BACKENDS = ["neon", "neon-dotprod", "neon-i8mm", "avx2", "avx512-vnni"]
 SAME = ((1, 1), (1, 1))
 
 
@@ -52,6 +52,13 @@ def fuses_on_avx2(native, x, weight, dilation=(1, 1), padding_mode="zeros", **_)
     return whole_vectors and small_stride and max(dilation) == 1 and padding_mode == "zeros"
 
 
+def fuses_with_vnni(native, weight):
+    """That kernel only slides a 3x3 window along the rows, over whole panels of channels."""
+    y, x = native.y, native.x
+    slides = (y.stride == x.stride or y.output == 1) and x.stride <= 2 and x.before + x.stride <= 3 and x.output > 1
+    return slides and weight.shape[1:3] == (3, 3) and len(weight) % 16 == 0
+
+
 def check(rng, backend, x, weight, stage=None, *, fused=True, place_out=np.copy, threads=1, **keywords):
     """Compare a layer with NumPy, and assert which path it takes. Return its qs_layer."""
     stage = stage or random_stage(rng, rng.choice(RULES), x.dtype.name, len(weight))
@@ -63,6 +70,8 @@ def check(rng, backend, x, weight, stage=None, *, fused=True, place_out=np.copy,
     native = layer._bind(x, out).native
     if backend == "avx2":
         fused = fuses_on_avx2(native, x, weight, **keywords)
+    if backend == "avx512-vnni":
+        fused = fused and fuses_with_vnni(native, weight)
     assert (native.path == lib.QS_FUSED_DEPTHWISE) == fused
     layer(x, out=out, threads=threads)
     same(out, expected)
@@ -149,7 +158,7 @@ def test_many_bands_on_threads(rng, backend, kernel, stride, channels):
     """The last bands of each row lie wholly in the padding."""
     x, weight = draw(rng, (2, 5, 40, channels), "int8"), random_weight(rng, channels, (kernel, kernel))
     native = check(rng, backend, x, weight, threads=3, stride=(stride, stride), padding=((1, 1), (1, 50)))
-    assert native.items >= (2 if backend == "avx2" else 8)
+    assert native.items >= (2 if backend.startswith("avx") else 8)
 
 
 @pytest.mark.parametrize("stride", [(1, 1), (1, 2), (2, 1), (2, 2)])

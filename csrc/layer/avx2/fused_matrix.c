@@ -83,14 +83,6 @@ QS_INLINE void wide_tile(qs_form form, const qs_ending *ending, const qs_product
     }
 }
 
-QS_INLINE void drop_panels(qs_product *p, int panels) {
-    const ptrdiff_t columns = min(panels * PANEL, p->columns);
-    p->weights += panels * p->panel_bytes;
-    p->tables += panels * TABLES_PER_PANEL * PANEL;
-    p->out += columns;
-    p->columns -= columns;
-}
-
 QS_INLINE void run_form(qs_form form, const qs_ending *ending, const qs_product *product) {
     qs_product p = *product;
     while (p.rows == 1 && p.columns > (ROW_PANELS - 1) * PANEL) {

@@ -1,4 +1,4 @@
-// VPDPBUSD: four unsigned bytes times four signed ones, added to 32 bits without saturation.
+// The VNNI matrix kernel that writes its sums to memory.
 #include "base/target.h"
 
 #ifdef QS_X86_64
@@ -6,15 +6,10 @@
 
 QS_TARGET_BEGIN("avx512f,avx512vnni")
 
+#include "dot.h"
 #include "layer/tile.h"
 
 enum { TILE_ROWS = 6, TILE_PANELS = 4, ROW_PANELS = 4 };
-
-// As assembly, because around the intrinsic gcc copies every sum to another register and back.
-QS_INLINE __m512i dot(__m512i sum, __m512i x, __m512i w) {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
-    return sum;
-}
 
 QS_INLINE void tile(qs_tile t, int rows, int panels) {
     const qs_product *p = t.product;

@@ -7,50 +7,9 @@ QS_TARGET_BEGIN("avx2")
 
 #include "model/loops/loops-inl.h"
 
-QS_INLINE __m256i load(const uint8_t *from) { return _mm256_loadu_si256((const __m256i *)from); }
-
-// Repeats two int16 in every 32-bit lane.
-QS_INLINE __m256i pairs_of(int16_t first, int16_t second) {
-    return _mm256_unpacklo_epi16(_mm256_set1_epi16(first), _mm256_set1_epi16(second));
-}
-
-// Interleaves the 16-bit lanes of the lower halves of a and b for `half` 0, and of the upper halves for 1.
-QS_INLINE __m256i zip_words(__m256i a, __m256i b, int half) {
-    return half ? _mm256_unpackhi_epi16(a, b) : _mm256_unpacklo_epi16(a, b);
-}
-
-// Widens half of the signed bytes, in the order that a pack instruction undoes.
-QS_INLINE __m256i widen(__m256i bytes, int half) {
-    return _mm256_srai_epi16(half ? _mm256_unpackhi_epi8(bytes, bytes) : _mm256_unpacklo_epi8(bytes, bytes), 8);
-}
-
-// Parts of the sum may wrap, since the whole fits int32.
-ptrdiff_t qs_avx2_weighted_sum(const qs_weighted_sum *step, const uint8_t *a, const uint8_t *b, ptrdiff_t count,
-                               uint8_t *out) {
-    const __m256i low_weights = pairs_of(low_part(step->a_weight), low_part(step->b_weight));
-    const __m256i a_high = _mm256_set1_epi16(high_part(step->a_weight));
-    const __m256i b_high = _mm256_set1_epi16(high_part(step->b_weight));
-    const __m256i addend = _mm256_set1_epi32(step->addend), flip = _mm256_set1_epi8(step->dtype == QS_UINT8 ? -128 : 0);
-    const __m256i low = _mm256_set1_epi8((char)step->low), high = _mm256_set1_epi8((char)step->high);
-    const __m128i shift = _mm_cvtsi32_si128(step->shift - 16);
-    ptrdiff_t at = 0;
-    for (; at + 32 <= count; at += 32) {
-        const __m256i a_bytes = load(a + at) ^ flip, b_bytes = load(b + at) ^ flip;
-        __m256i words[2];
-        FOR_EACH (half, 2) {
-            const __m256i x = widen(a_bytes, half), y = widen(b_bytes, half);
-            __m256i sums[2];
-            FOR_EACH (i, 2) sums[i] = _mm256_add_epi32(_mm256_madd_epi16(zip_words(x, y, i), low_weights), addend);
-            __m256i top = _mm256_packs_epi32(_mm256_srai_epi32(sums[0], 16), _mm256_srai_epi32(sums[1], 16));
-            top = _mm256_add_epi16(top, _mm256_mullo_epi16(x, a_high));
-            top = _mm256_add_epi16(top, _mm256_mullo_epi16(y, b_high));
-            words[half] = _mm256_sra_epi16(top, shift);
-        }
-        const __m256i bytes = _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(words[0], words[1]), low), high);
-        _mm256_storeu_si256((__m256i *)(out + at), bytes ^ flip);
-    }
-    return at;
-}
+typedef __m256i vector;
+#define SIMD(name) _mm256_##name
+#include "model/loops/x86-inl.h"
 
 // As nearest_away. Twice the fraction is exact, and its whole part is 1 or -1 from a half on.
 QS_INLINE __m256i nearest_away_lanes(__m256 v) {
@@ -114,8 +73,8 @@ ptrdiff_t qs_avx2_svdf_sum(const qs_svdf_sum *step, const uint8_t *state, const 
     return unit;
 }
 
-const qs_step_loops qs_avx2_step_loops = {PLAIN_LOOPS, .weighted_sum = qs_avx2_weighted_sum,
-                                          .quantize = qs_avx2_quantize, .svdf_sum = qs_avx2_svdf_sum};
+const qs_step_loops qs_avx2_step_loops = {PLAIN_LOOPS, .weighted_sum = weighted_sum, .quantize = qs_avx2_quantize,
+                                          .svdf_sum = qs_avx2_svdf_sum};
 
 QS_TARGET_END
 #endif

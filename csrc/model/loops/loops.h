@@ -34,7 +34,6 @@ struct qs_step_loops {
 };
 
 // The AVX-512 back ends use these too.
-qs_weighted_sum_vectors qs_avx2_weighted_sum;
 qs_quantize_vectors qs_avx2_quantize;
 qs_svdf_sum_vectors qs_avx2_svdf_sum;
 

@@ -10,21 +10,19 @@ QS_TARGET_BEGIN("avx512f,avx512bw")
 #include "stage/forms-inl.h"
 #include "stage/turns-inl.h"
 
-enum { STORED_VECTORS = 4 }; // what store_strip takes at once
-
 // Goes down the block in strips of `across` vectors, from column x on. Returns the first column that is left.
 QS_INLINE ptrdiff_t requantize_strips(qs_form form, const qs_stage *stage, const qs_block *block, ptrdiff_t x,
                                       int across) {
     const channel shared = channel_at(form.rule, block->parameters, 0);
-    const int down = STORED_VECTORS / across;
+    const int down = STRIP_VECTORS / across;
     for (; x + across * LANES <= block->width; x += across * LANES) {
-        channel_lanes channels[STORED_VECTORS];
+        channel_lanes channels[STRIP_VECTORS];
         FOR_EACH (i, across) channels[i] = lanes_of_channels(form, block, &shared, x + i * LANES, LANES);
         const int32_t *acc = block->acc + x;
         char *out = block->out + x;
         for (ptrdiff_t rows = block->rows & -BAND; rows; rows -= down) {
-            lanes y[STORED_VECTORS];
-            FOR_EACH (i, STORED_VECTORS) {
+            lanes y[STRIP_VECTORS];
+            FOR_EACH (i, STRIP_VECTORS) {
                 const lanes sums = load(acc + i / across * block->acc_step + i % across * LANES, 0, LANES);
                 y[i] = scale_quick(form.rule, add_bias(form.rule, sums, &channels[i % across]), &channels[i % across]);
             }

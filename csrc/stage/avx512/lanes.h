@@ -89,9 +89,10 @@ QS_INLINE lanes scale_quick(qs_rule rule, lanes x, const channel_lanes *c) {
     return rule == QS_F32 ? scale_f32(x, c->scale32) : scale_fixed_point(rule, x, c->multiplier, c->shift);
 }
 
-// Four vectors of scale_quick's results, which make 1, 2 or 4 rows, are narrowed together, as int8: uint8 is 128
-// lower until the end.
-QS_INLINE void store_strip(const qs_stage *stage, bool clamped, const lanes *y, char *to, ptrdiff_t step, int rows) {
+enum { STRIP_VECTORS = 4 };
+
+// Narrows four vectors of scale_quick's results together, as int8: uint8 is 128 lower until the end.
+QS_INLINE __m512i strip_bytes(const qs_stage *stage, bool clamped, const lanes *y) {
     const int lower = clamped && stage->dtype == QS_UINT8 ? 128 : 0;
     const __m512i z = _mm512_set1_epi16((int16_t)(stage->zero_point - lower));
     __m512i bytes = _mm512_packs_epi16(_mm512_adds_epi16(_mm512_packs_epi32(y[0], y[1]), z),
@@ -102,7 +103,12 @@ QS_INLINE void store_strip(const qs_stage *stage, bool clamped, const lanes *y, 
         bytes = _mm512_xor_si512(bytes, _mm512_set1_epi8((char)lower));
     }
     // The packs work within 128 bits, so each quarter has four bytes of every vector.
-    bytes = _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
+    return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
+}
+
+// The four vectors make 1, 2 or 4 rows.
+QS_INLINE void store_strip(const qs_stage *stage, bool clamped, const lanes *y, char *to, ptrdiff_t step, int rows) {
+    const __m512i bytes = strip_bytes(stage, clamped, y);
     if (rows == 1 || step * rows == sizeof bytes) {
         _mm512_storeu_si512(to, bytes);
     } else if (rows == 2) {
