@@ -3,7 +3,7 @@
 .PHONY: warnings compilers compilers-clang compilers-clang-arm compilers-n1 sanitize sanitize-native sanitize-arm dist test-dist test-oldest
 
 KERNEL_TESTS := tests/stage/test_recorded.py tests/stage/test_forms.py tests/stage/test_wide.py tests/stage/test_stage_kernels.py tests/stage/test_layouts.py tests/layers/test_matmul.py tests/layers/test_conv.py \
-	tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py
+	tests/layers/test_fused_matrix.py tests/layers/test_fused_depthwise.py tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py
 CLANG ?= clang-19
 
 # $(call test_build,FOLDER,TESTS) and $(call test_arm_build,FOLDER,TESTS) test the build in that folder.

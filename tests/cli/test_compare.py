@@ -53,8 +53,8 @@ def test_an_operator_alone_gets_the_first_runtimes_input(capsys):
 def test_the_top_class_is_counted_for_a_vector_only(capsys):
     ops = small_network_ops()
     weights, bias = ops[6].inputs[1:]
-    weights.data[1:] = weights.data[0] + np.random.default_rng(0).integers(-1, 1, (9, 180))  # so that scores are close
-    bias.data[:] = 0
+    weights.data[1:] = weights.data[0]
+    bias.data[:] = np.arange(10) * 20  # the scores are equal or one step apart, so one step changes the top class
     Path("model.tflite").write_bytes(build(ops[:7], outputs=[ops[6].output, ops[0].output]))
     x = draw(np.random.default_rng(1), (300, 12, 12, 3), "int8")
     np.save("x.npy", x)

@@ -31,9 +31,12 @@ def test_show(capsys):
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines[0] == "model.tflite: runtime: tflite-micro, rounding: runtime default"
     assert lines[5] == f"| 0 | CONV_2D | 1x12x12x3 | 1x6x6x20 | double | {min(shifts)}..{max(shifts)} | yes |"
-    operators = shown(capsys, "--like", "litert", "--rounding", "single")["operators"]
+    operators = shown(capsys, "--like", "acl", "--rounding", "single")["operators"]
     assert [each["index"] for each in operators if each["computed"]] == [0, 1, 2, 6]
     assert {each["rounding"] for each in operators} == {"single", None}
+    assert {each["kernel"] for each in operators} == {None}
+    kernels = [each["kernel"] for each in shown(capsys, "--like", "litert")["operators"]]
+    assert [index for index, kernel in enumerate(kernels) if kernel != "XNNPACK"] == [4, 7]  # the pool and SOFTMAX
 
 
 def test_show_finds_overflow_to_the_last_step(capsys):
@@ -86,7 +89,7 @@ def test_several_outputs(capsys):
         ("run model.tflite absent.npy -o y.npy", "No such file"),
         ("run model.tflite x.npy x.npy -o y.npy", "2 input file(s) were given; the model needs 1"),
         ("run model.tflite x.npy -o absent/y.npy", "a folder that exists"),
-        ("run model.tflite x.npy -o y.npy --like litert", "ADD at 3"),
+        ("run model.tflite x.npy -o y.npy --like acl", "ADD at 3"),
     ],
 )
 def test_a_failure_is_one_line_and_writes_nothing(command, cause, capsys):

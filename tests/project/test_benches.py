@@ -86,13 +86,14 @@ def test_headers_compile_together_and_keep_their_values(compiler):
     assert subprocess.check_output(["./all"]) == b"".join(array.tobytes() for array in edges.values())
 
 
-def test_the_walk_in_the_manual():
+@pytest.mark.parametrize(("name", "count"), [("hardware.md", 3), ("compare.md", 1)])
+def test_the_commands_in_the_manual(name, count):
     need_command("iverilog")
     Path("model.tflite").write_bytes(small_network())
     Path("examples").symlink_to(TOP / "examples")
-    page = (TOP / "docs/hardware.md").read_text("utf-8").partition("## From a wrong dump")[0]
+    page = (TOP / "docs" / name).read_text("utf-8").partition("## From a wrong dump")[0]
     steps = re.findall(r"^```sh\n(.*?)^```\n```text\n(.*?)^```", page, re.M | re.S)
-    assert len(steps) == 3
+    assert len(steps) == count
     prelude = f'export LC_ALL=C; qstage() {{ {shlex.quote(sys.executable)} -m qstage "$@"; }}\n'
     for commands, expected in steps:
         assert subprocess.run(["sh", "-c", prelude + commands], stdout=subprocess.PIPE, text=True).stdout == expected

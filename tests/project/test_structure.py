@@ -18,16 +18,24 @@ from qstage._runtimes.table import TABLE
 TOP, PACKAGE = Path(__file__).parents[2], Path(qstage.__file__).parent
 
 
+def types_of(kind, name):
+    """Describe the types of one cell: those that stay as they are, and then the conversions."""
+    order = ["int8", "uint8", "int16", "int32", "int64", "float32"]
+    pairs = supported(KINDS[kind].operation, TABLE[name])
+    ordered = sorted(pairs, key=lambda pair: (pair[0] != pair[1], *map(order.index, pair)))
+    return "; ".join(x if x == y else f"{x} to {y}" for x, y in ordered) or "-"
+
+
 def operator_table():
-    """Write the table as Markdown. Operators that have the same types share a row."""
-    names = [name for name, runtime in TABLE.items() if runtime.families and not runtime.only]
-    rows = {}
-    for kind in (kind for kind in KINDS if kind not in (*LAYERS, "SHAPE")):
-        by_name = (supported(KINDS[kind].operation, TABLE[name]) for name in names)
-        cells = tuple("; ".join(x if x == y else f"{x} to {y}" for x, y in types) or "-" for types in by_name)
-        rows.setdefault(cells, []).append(f"`{kind}`")
+    """Write the table as Markdown. Operators that have the same types share a row, and runtimes a column."""
+    kinds = [kind for kind in KINDS if kind not in (*LAYERS, "SHAPE")]
+    columns, rows = {}, {}
+    for name in (name for name, runtime in TABLE.items() if runtime.families and not runtime.only):
+        columns.setdefault(tuple(types_of(kind, name) for kind in kinds), []).append(f"`{name}`")
+    for kind, *cells in zip(kinds, *columns, strict=True):
+        rows.setdefault(tuple(cells), []).append(f"`{kind}`")
     lines = [
-        ["Operators", *(f"`{name}`" for name in names)],
+        ["Operators", *map(", ".join, columns.values())],
         *([", ".join(kinds), *cells] for cells, kinds in rows.items()),
     ]
     text = [f"| {' | '.join(line)} |" for line in lines]

@@ -1,43 +1,27 @@
 """Compares each operator's output with an installed runtime's. Both compute it from the same input."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import cycle, islice
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from .._base.errors import ValidationError
+from .._base.tally import Tally
 from .._base.values import Array
 from .._formats.tflite.edit import with_first_operators
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
+from .._models.noise import AMPLITUDES, noise_inputs
 from .._models.operator import Operator
 from .candidates import CandidateRuntimes
 from .child import in_child, interpreter_of
 from .host import differing_on_this_cpu
 
-# Fractions of a type's range. Full noise saturates many layers, and a saturated output shows no rounding.
-AMPLITUDES = (1, 1 / 2, 1 / 8, 1 / 32)
 _FEWEST_FRAMES = 32
 
 
 def fewest_runs(model: CompiledModel) -> int:
     """A model with state needs many frames before all of its state comes from inputs."""
     return _FEWEST_FRAMES if model.states else 1
-
-
-@dataclass
-class Tally:
-    outputs: int = 0
-    mismatches: int = 0
-    max_error: float = 0
-
-    def add(self, ours: Array, theirs: Array) -> None:
-        wrong = ours != theirs
-        self.outputs += wrong.size
-        self.mismatches += int(wrong.sum())
-        self.max_error = float(abs(ours[wrong].astype(np.float64) - theirs[wrong]).max(initial=self.max_error))
 
 
 class Verdict(NamedTuple):
@@ -47,24 +31,6 @@ class Verdict(NamedTuple):
     unchecked: dict[Operator, str]  # with the reason
     matching: list[str]  # the runtimes that match in every layer
     others: list[str]  # the matching runtimes whose arithmetic differs from the chosen runtime's
-
-
-def draw(rng: np.random.Generator, tensor: Tensor, amplitude: float) -> Array:
-    """Draw noise around the zero point. An input that is not quantized may be an index or a flag, so it gets zeros."""
-    if tensor.dtype.kind == "f":
-        return (4 * amplitude * rng.standard_normal(tensor.shape)).astype(tensor.dtype)
-    if tensor.dtype.kind not in "iu" or tensor.dtype.itemsize > 2:
-        return np.zeros(tensor.shape, tensor.dtype)
-    limits = np.iinfo(tensor.dtype)
-    centre = min(max(tensor.zero_point, limits.min), limits.max)
-    low, high = (round(centre + amplitude * (end - centre)) for end in (limits.min, limits.max))
-    return rng.integers(low, high, tensor.shape, tensor.dtype, endpoint=True)
-
-
-def _drawn(tensors: Sequence[Tensor]) -> Iterator[list[Array]]:
-    rng = np.random.default_rng(0)
-    for amplitude in cycle(AMPLITUDES):
-        yield [draw(rng, tensor, amplitude) for tensor in tensors]
 
 
 def _as_tensor(array: Array, tensor: Tensor) -> Array:
@@ -162,7 +128,7 @@ def check(
         tallies = {each: Tally() for each in _checked(model, unchecked)}
         candidates, done = CandidateRuntimes(list(tallies)), 0
         held = {state.before: state.first for state in model.states}
-        for done, inputs in enumerate(islice(given or _drawn(model.inputs), runs), 1):
+        for done, inputs in enumerate(islice(given or noise_inputs(model.inputs), runs), 1):
             started(done)
             arrays = zip([*model.inputs, *watched], [*inputs, *runner.invoke(inputs)], strict=True)
             theirs = held | {tensor: _as_tensor(array, tensor) for tensor, array in arrays if tensor in compared}

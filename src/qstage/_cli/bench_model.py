@@ -16,12 +16,13 @@ import numpy as np
 
 from .._base.errors import ValidationError, blaming
 from .._base.values import Array
-from .._check.check import draw, total_elements
+from .._check.check import total_elements
 from .._check.child import in_child
 from .._check.interpreters import TimedCalls
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel
 from .._models.model import load
+from .._models.noise import draw
 from .._models.operator import Operator
 from .._program.program import Program
 from .._program.steps import Step

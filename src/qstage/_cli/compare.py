@@ -8,10 +8,10 @@ from itertools import islice
 
 from .._base.errors import ValidationError, blaming
 from .._base.values import Array
-from .._check.check import _drawn
 from .._diagnose.two_runtimes import Drift
 from .._models.compiled import CompiledModel
 from .._models.model import load, warn_of_missing_types
+from .._models.noise import noise_inputs
 from .compare_report import as_json, as_text, plot_drift
 from .options import (
     add_input_argument,
@@ -39,7 +39,7 @@ def _samples(args: argparse.Namespace, model: CompiledModel) -> tuple[Iterator[S
     """Give the inputs of each run, and the number of runs."""
     if not args.input:
         runs = args.runs or _default_runs(model)
-        return islice(_drawn(model.inputs), runs), runs
+        return islice(noise_inputs(model.inputs), runs), runs
     arrays, count = read_inputs(args.input, model, args.samples)
     if args.runs and args.runs > count:
         raise ValidationError(f"--runs is {args.runs}, but the input holds only {count} sample(s)")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .._check.check import Tally
+from .._base.tally import Tally
 from .._diagnose.report import wrap
 from .._diagnose.two_runtimes import Drift, OperatorDrift, OutputDrift
 from .._models.operator import rule_of

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from .._base.tally import Tally
 from .._base.values import Array
-from .._check.check import Tally
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.operator import Operator
