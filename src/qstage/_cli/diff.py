@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from .._base.errors import ValidationError
+from .._diagnose.case import flags
 from .._diagnose.compare import Outcome, compare
-from .._diagnose.operator_faults import flags
 from .._diagnose.whole_dump import with_one_runtime
 from .._models.compiled import CompiledModel
 from .._vectors.dump import Dump

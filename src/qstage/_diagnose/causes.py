@@ -1,6 +1,6 @@
 """Finds the fault behind a layer's wrong output, for both `identify` and `diff`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from .._base.float_state import round_to_nearest
@@ -17,6 +17,7 @@ _BIT_COUNTS_THAT_COME_CLOSE = 4  # about this many multiplier widths give a simi
 class Diagnosis(NamedTuple):
     findings: list[Finding]  # each with another cause, the simplest first
     doubtful: list[Finding]  # these fit too, but random errors might also fit them
+    notes: Sequence[str] = ()  # sentences on what is known if no cause is, and on which dump would tell more
 
     @property
     def cause(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 from math import prod
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,26 +12,14 @@ from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.history import fresh_states, streamed_states
 from .._models.operator import Operator
+from .case import Case, Source
 from .causes import Diagnosis
 from .evidence import Finding
-from .operator_faults import Case, Faults
+from .operator_faults import Faults
 from .other_rules import Pair
 from .worked import first_wrong, where
 
 _MOST_TRIES = 9
-
-
-class Source(Protocol):
-    """Gives a device's tensors. Each array holds `samples` samples of its tensor, or is None if it is missing."""
-
-    samples: int
-    stream: bool  # the samples are consecutive frames of one session
-
-    def model_input(self, position: int) -> Array | None: ...
-    def output(self, operator: Operator, position: int = 0) -> Array | None: ...
-    def layer_input(self, operator: Operator) -> Array | None: ...
-    def accumulators(self, operator: Operator) -> Array | None: ...
-    def set_aside(self, name: str, operator: Operator) -> None: ...
 
 
 class Fault(NamedTuple):
@@ -44,6 +32,7 @@ class Fault(NamedTuple):
     in_accumulators: bool = False  # the dumped accumulators differ, and no dumped output does
     position: int = 0  # which of the operator's results it is in
     pairs: Sequence[Pair] = ()  # for the first wrong operator: the whole-model runtimes and rules that give its output
+    case: Case | None = None  # kept only for the first wrong operator, for the plot
 
 
 class Outcome(NamedTuple):
@@ -87,7 +76,7 @@ def _to_channels_last(array: Array, tensor: Tensor) -> Array:
 class _Walk:
     def __init__(self, model: CompiledModel, source: Source, explains: bool) -> None:
         self.explains = explains
-        self.model, self.source, self.faults = model, source, Faults(model, source.samples)
+        self.model, self.source, self.faults = model, source, Faults(model, source)
         self.known: dict[Tensor, _Known] = {}
         self.found_one = False
         for position, tensor in enumerate(model.inputs):
@@ -258,6 +247,7 @@ class _Walk:
             None if self.found_one else errors,
             channels_first,
             position=case.position,
+            case=None if self.found_one else case,
             pairs=self.faults.whole_model_pairs(case) if diagnosis.cause == "rounding" and not self.found_one else (),
         )
         self.found_one = True

@@ -22,6 +22,9 @@ class Finding(NamedTuple):
     how: str  # what to pass or to change, to reproduce the device's output
     chance: float = 0  # for a fault with a fitted number: the probability that random errors would fit too
     runtime: tuple[str, str | None] | None = None  # for `rounding`: the device's `like` and rule
+    evidence: str = ""  # sentences with the details, such as what each tap reads
+    look_at: str = ""  # sentences on what to check in a kernel, if there is more to say than for its cause in general
+    also: "Finding | None" = None  # a second fault. Only the two together give the device's output
 
 
 class Guess(NamedTuple):

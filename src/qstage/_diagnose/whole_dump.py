@@ -5,7 +5,8 @@ from itertools import islice
 
 from .._base.errors import ValidationError
 from .._models.compiled import CompiledModel
-from .compare import Outcome, Source, compare
+from .case import Source
+from .compare import Outcome, compare
 from .operator_faults import rounding_finding
 from .other_rules import Pair
 

@@ -1,0 +1,39 @@
+"""A device's tensors, and one operator whose output is wrong among them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from .._base.values import Array
+from .._graph.tensor import Tensor
+from .._models.operator import Operator
+from .._runtimes.table import TABLE
+
+
+class Source(Protocol):
+    """Gives a device's tensors. Each array holds `samples` samples of its tensor, or is None if it is missing."""
+
+    samples: int
+    stream: bool  # the samples are consecutive frames of one session
+
+    def model_input(self, position: int) -> Array | None: ...
+    def output(self, operator: Operator, position: int = 0) -> Array | None: ...
+    def layer_input(self, operator: Operator) -> Array | None: ...
+    def accumulators(self, operator: Operator) -> Array | None: ...
+    def set_aside(self, name: str, operator: Operator) -> None: ...
+
+
+WHOLE_MODELS = [name for name, runtime in TABLE.items() if runtime.families]
+
+
+class Case(NamedTuple):
+    operator: Operator
+    inputs: Sequence[Array]
+    expected: Array
+    seen: Array
+    origins: dict[Tensor, Array]  # the dumped tensors that its inputs were computed from,
+    unseen: list[Operator]  # through these
+    position: int = 0  # which of the operator's results `expected` and `seen` are
+
+
+def flags(like: str, rounding: str | None) -> str:
+    return f"--like {like}" + (f" --rounding {rounding}" if rounding else "")

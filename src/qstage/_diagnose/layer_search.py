@@ -1,0 +1,50 @@
+"""Finds the fault behind the wrong output of one layer in a model."""
+
+from functools import partial
+from typing import cast
+
+from .._base.errors import NotComputedError, ValidationError
+from .._models.compiled import CompiledModel
+from .._models.operator import Operator, stage_for
+from .._runtimes.table import TABLE
+from .case import WHOLE_MODELS, Case, flags
+from .causes import Diagnosis, diagnose
+from .evidence import Evidence, ScaleStage
+from .layer_faults import Layer, layer_faults
+from .other_rules import Pair, all_pairs, other_rules
+from .worked import worked_element
+
+
+class LayerSearch:
+    def __init__(self, model: CompiledModel) -> None:
+        self.model = model
+        self.found_runtimes: list[Pair] = []  # those that explained earlier layers, the latest first
+
+    def stage_under(self, operator: Operator, like: str, rounding: str | None) -> ScaleStage:
+        try:
+            stage = stage_for(operator, self.model.target._replace(like=like, rounding=rounding))
+        except NotComputedError as reason:
+            raise ValidationError(str(reason)) from None
+        if rounding is None and stage.dtype.name not in TABLE[like].outputs(stage.acc_dtype.name):
+            raise ValidationError(f"{like} does not produce {stage.dtype}")
+        return stage
+
+    def advice(self, like: str, rounding: str | None) -> str:
+        """Give the flags for this runtime. One that computes only the layers leaves the rest of a dump unchecked."""
+        is_partial = not TABLE[like].families and not all(each.layer for each in self.model.operators)
+        return f"{flags(like, rounding)} --partial" if is_partial else flags(like, rounding)
+
+    def explain(self, layer: Layer, case: Case) -> tuple[Diagnosis, list[str]]:
+        x = case.operator._layer_input(case.inputs[0])
+        stage = cast("ScaleStage", layer.stage)
+        evidence = Evidence(layer.accumulate(x).astype(stage.acc_dtype, copy=False), case.seen, stage, layer.bias)
+        rules = partial(other_rules, partial(self.stage_under, case.operator), self.model.target.like, self.advice)
+        # A device rounds all its layers alike, and the full search takes a hundred times as long.
+        for finding, rule in rules(self.found_runtimes):
+            if evidence.bears_out(rule):
+                return Diagnosis([finding], []), worked_element(evidence)
+        diagnosis = diagnose(
+            evidence, rules(all_pairs(self.model.target.like, WHOLE_MODELS)), layer_faults(layer, x, case.seen)
+        )
+        self.found_runtimes[:0] = [finding.runtime for finding in diagnosis.findings if finding.runtime]
+        return diagnosis, worked_element(evidence)
