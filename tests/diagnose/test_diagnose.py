@@ -117,7 +117,7 @@ def verdicts_on(fault, draw_layer, count):
     planted = trials(draw_layer, seed, lambda kernel, x, rng: FAULTS[fault](kernel, rng)(x))
     for outcome, wrong in (next(planted) for _ in range(count)):
         assert outcome.mismatches == wrong.sum() or outcome.fault.channels_first
-        findings, doubtful = ([finding.cause for finding in each] for each in outcome.fault.diagnosis)
+        findings, doubtful = ([finding.cause for finding in each] for each in outcome.fault.diagnosis[:2])
         if fault[0] in findings:
             verdicts["named"] += 1
         else:

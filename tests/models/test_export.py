@@ -111,12 +111,12 @@ def test_a_given_batch_goes_through_the_whole_model(rng, encoding, monkeypatch):
 
 
 def test_each_layer_gets_its_own_input_if_the_model_cannot_run(capsys):
-    manifest = export("--like", "litert")
+    manifest = export("--like", "acl")
     assert (manifest["input"], manifest["files"]) == ("seeded for each layer", {})
     assert [each["index"] for each in manifest["operators"] if "left_out" not in each] == [0, 1, 2, 6]
     assert "ADD at 3" in capsys.readouterr().out
-    assert main(["diff", "model.tflite", "out", "--like", "litert"]) == 0
-    assert main(["export", "model.tflite", "new", "--like", "litert", "--input", "out/000_conv_2d/input.npy"]) == 2
+    assert main(["diff", "model.tflite", "out", "--like", "acl"]) == 0
+    assert main(["export", "model.tflite", "new", "--like", "acl", "--input", "out/000_conv_2d/input.npy"]) == 2
     assert "export each layer with a random input" in capsys.readouterr().err
 
 
