@@ -34,10 +34,11 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def as_json(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> dict[str, Any]:
+def as_json(outcomes: Sequence[Outcome], strays: Sequence[Stray], notes: Sequence[str] = ()) -> dict[str, Any]:
     first = next((each.operator.index for each in outcomes if each.fault), None)
     unused = [stray.name for stray in strays]
-    return {"format": 1, "first": first, "operators": list(map(_entry, outcomes)), "unused": unused}
+    report = {"format": 1, "first": first, "operators": list(map(_entry, outcomes)), "unused": unused}
+    return report | {"notes": list(notes)} if notes else report
 
 
 def _count(outcome: Outcome, samples: int) -> str:
@@ -80,7 +81,7 @@ def what_is_left(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> str:
     return "; ".join(parts)
 
 
-def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int) -> str:
+def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int, notes: Sequence[str] = ()) -> str:
     wrong = [(each, each.fault) for each in outcomes if each.fault]
     compared = sum(each.mismatches is not None for each in outcomes)
     if wrong:
@@ -96,6 +97,7 @@ def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int) 
         f"Also wrong: {each.operator}: {_count(each, samples)}. Cause: {fault.diagnosis.cause}."
         for each, fault in wrong[1:]
     ]
+    rest += [line for note in notes for line in wrap(note, "Note: ")]
     rest += _not_compared(outcomes)
     for stray in strays:
         remark = "it could hold an operator's output" if stray.could_be_output else "it does not look like a tensor"
