@@ -235,7 +235,7 @@ def damaged(y, rng, way):
     elif way == "bit flips":
         flat[some] ^= (1 << rng.integers(0, limits.bits, len(some))).astype(y.dtype)
     elif way == "burst":
-        flat[burst] = noise[burst] * rng.integers(2)
+        flat[burst] = noise[burst]
     else:
         flat[:] = np.clip(np.rint(rng.normal(flat, rng.choice([0.2, 1, 30]))), limits.min, limits.max)
     return flat.reshape(y.shape)

@@ -16,13 +16,13 @@ _FARTHEST = 2**31  # the largest error of a bias that the search covers
 _LISTED = 8
 
 
-def _log_choices(count: int, chosen: int) -> float:
+def log_choices(count: int, chosen: int) -> float:
     return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1)
 
 
 def chance_of_a_match(size: int, mismatches: int) -> float:
     """Compute the probability that this many random errors of +1 or -1 form one given pattern."""
-    return exp(-_log_choices(size, mismatches) - mismatches * log(2))
+    return exp(-log_choices(size, mismatches) - mismatches * log(2))
 
 
 def _least_error(holds: Callable[[Array], Any], channels: int) -> Array:
@@ -63,7 +63,7 @@ def wrong_biases(evidence: Evidence) -> Finding | None:
             return None
 
     # Damage would have to fall into so few channels, and there onto the outputs that are nearest to a step.
-    gathered = min(_log_choices(width, len(channels)) + counts.sum() * log(len(channels) / width), 0)
+    gathered = min(log_choices(width, len(channels)) + counts.sum() * log(len(channels) / width), 0)
     chance = exp(gathered) * float(np.prod([2 * chance_of_a_match(rows, counts[each]) for each in channels]))
     ranges = list(zip(channels.tolist(), least.tolist(), most.tolist(), strict=True))
     amounts = [f"{_amount(low, high)} in channel {channel}" for channel, low, high in ranges[:_LISTED]]
