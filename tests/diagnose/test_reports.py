@@ -1,5 +1,6 @@
 """What `qstage diff` reports holds for every sample of a batch."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support import draw
 
 import qstage
 from qstage._cli import main
+from qstage._cli.diff_advice import LOOK_AT
 
 pytestmark = pytest.mark.host
 
@@ -50,3 +52,20 @@ def test_an_unused_file_may_hold_one_sample_or_the_whole_batch(diff, samples, rn
     status, report = diff(x, y)
     assert status == 2
     assert "result.dat (it could hold an operator's output)" in report
+
+
+def test_hundreds_of_wrong_operators_take_a_few_lines(diff, rng):
+    pools = [Op("MAX_POOL_2D", [SOURCE], replace(SOURCE, shape=(1, 4, 4, 5)), window(2, 2)) for _ in range(200)]
+    Path("model.tflite").write_bytes(build(pools, outputs=[pool.output for pool in pools]))
+    x = draw(rng, SOURCE.shape, "int8")
+    y = qstage.Model(MODEL)(x).transpose(0, 3, 1, 2).reshape(1, 4, 4, 5)
+    for index in range(1, 200):
+        np.save(f"dump/{index}.npy", y)
+    status, report = diff(x, y)
+    assert status == 1 and len(report.splitlines()) < 20
+    assert "Also wrong: 199 MAX_POOL_2D operator(s): 1-199. Cause: layout." in report
+
+
+def test_every_cause_in_the_manual_has_advice():
+    table = (Path(__file__).parents[2] / "docs/causes.md").read_text("utf-8").partition("## The causes")[2]
+    assert set(re.findall(r"^\| `([a-z-]+)` \|", table.partition("\n## ")[0], re.M)) == set(LOOK_AT)

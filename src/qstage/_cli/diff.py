@@ -11,8 +11,8 @@ from .._diagnose.compare import Outcome, compare
 from .._diagnose.whole_dump import with_one_runtime
 from .._models.compiled import CompiledModel
 from .._vectors.dump import Dump
-from .diff_plot import plot_errors
-from .diff_report import as_json, as_text, what_is_left
+from .diff_plot import plot_fault
+from .diff_report import as_json, as_text, headline, what_is_left
 from .options import (
     add_input_argument,
     add_model_arguments,
@@ -42,10 +42,10 @@ def _check_some_compared(outcomes: Sequence[Outcome]) -> None:
         raise ValidationError(f"no operator could be compared: {'; '.join(reasons[:3])}")
 
 
-def _plot(outcomes: Sequence[Outcome], args: argparse.Namespace) -> None:
+def _plot(outcomes: Sequence[Outcome], samples: int, args: argparse.Namespace) -> None:
     for outcome in outcomes:
         if outcome.fault and outcome.fault.errors is not None:
-            plot_errors(outcome.fault.errors, f"{outcome.operator}: {outcome.fault.diagnosis.cause}", args.plot)
+            plot_fault(outcome.fault, samples, headline(outcome, outcome.fault), args.plot)
             return
     print("No plot was drawn, because nothing differs.", file=sys.stderr)
 
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     strays = dump.strays()
     print(json.dumps(as_json(outcomes, strays), indent=2) if args.json else as_text(outcomes, strays, dump.samples))
     if args.plot:
-        _plot(outcomes, args)
+        _plot(outcomes, dump.samples, args)
     if any(each.fault for each in outcomes):
         return 1
     if not args.partial and (left := what_is_left(outcomes, strays)):

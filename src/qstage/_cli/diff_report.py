@@ -4,22 +4,61 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._diagnose.compare import Fault, Outcome
+from .._diagnose.evidence import Finding
 from .._diagnose.report import wrap
 from .._diagnose.worked import runs
 from .._vectors.layout import result_names
 from .._vectors.strays import Stray
+from .diff_advice import LOOK_AT
 from .options import inert
 
+_LISTED_SINGLY = 8  # wrong operators after the first. More are grouped by kind and cause
+_MOST_GROUPS = 12
 
-def _sentences(fault: Fault) -> list[str]:
-    sentences = fault.diagnosis.sentences()
-    if fault.in_accumulators:
-        sentences.insert(0, "The accumulators differ.")
+
+def _faults(fault: Fault) -> list[Finding]:
+    """List the faults that together give the device's output."""
+    faults, finding = [], next(iter(fault.diagnosis.findings), None)
+    while finding:
+        faults.append(finding)
+        finding = finding.also
+    return faults
+
+
+def _causes(fault: Fault) -> list[str]:
+    causes = [finding.cause for finding in _faults(fault)] or ["unknown"]
+    return [*causes, "layout"] if fault.channels_first else causes
+
+
+def _mistake(fault: Fault) -> str:
+    return ", and also ".join(finding.what for finding in _faults(fault))
+
+
+def headline(outcome: Outcome, fault: Fault) -> str:
+    """Name the operator and the mistake in one sentence."""
+    if fault.diagnosis.findings:
+        return f"In {outcome.operator}, the device {_mistake(fault)}."
+    things = "accumulators" if fault.in_accumulators else "output"
+    return f"In {outcome.operator}, the device computes the wrong {things}, and qstage cannot tell why."
+
+
+def _evidence(fault: Fault) -> list[str]:
+    """List the sentences that support the cause, or that say what is known without one."""
+    diagnosis = fault.diagnosis
+    sentences = ["The accumulators differ."] if fault.in_accumulators else []
+    sentences += [finding.evidence for finding in _faults(fault) if finding.evidence]
+    sentences += diagnosis.sentences()[1 if diagnosis.findings else 0 :]
+    sentences += diagnosis.notes
     if fault.channels_first:
         sentences.append("The dump is also channels-first (layout). qstage reordered it before counting.")
-    if fault.unseen and not fault.diagnosis.findings:
+    if fault.unseen and not diagnosis.findings:
         sentences.append(f"The fault may be earlier: the dump has no output for operator(s) {runs(fault.unseen)}.")
-    return sentences
+    return list(dict.fromkeys(sentences))
+
+
+def _detail(fault: Fault) -> str:
+    mistake = [f"The device {_mistake(fault)}."] if fault.diagnosis.findings else []
+    return " ".join([*mistake, *_evidence(fault), f"Where: {fault.where}."])
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:
@@ -30,7 +69,8 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
         "mismatches": outcome.mismatches,
         "max_error": outcome.max_error,
         "cause": fault.diagnosis.cause if fault else None,
-        "detail": " ".join([*_sentences(fault), f"Where: {fault.where}."]) if fault else outcome.reason,
+        "causes": _causes(fault) if fault else [],
+        "detail": _detail(fault) if fault else outcome.reason,
     }
 
 
@@ -49,17 +89,44 @@ def _count(outcome: Outcome, samples: int) -> str:
     return f"{outcome.mismatches:,} of {size:,} {things} differ, by up to {outcome.max_error:g}"
 
 
+def _look_at(fault: Fault) -> list[str]:
+    """Give the advice for each cause in general, and then that for the fault itself."""
+    advice = [text for finding in _faults(fault) for text in (LOOK_AT[finding.cause], finding.look_at) if text]
+    return list(dict.fromkeys(advice)) or [LOOK_AT["unknown"]]
+
+
 def _first(outcome: Outcome, fault: Fault, samples: int) -> list[str]:
-    diagnosis = fault.diagnosis
-    lines = [f"The first difference is in {outcome.operator}: {_count(outcome, samples)}."]
+    cause = fault.diagnosis.cause
+    lines = [*wrap(headline(outcome, fault)), ""]
+    lines.append(f"The first difference is in {outcome.operator}: {_count(outcome, samples)}.")
     lines += wrap(f"{fault.where}.", "Where: ")
-    lines += wrap(" ".join([f"{diagnosis.cause}.", *_sentences(fault)]), "Cause: ")
-    if diagnosis.cause != "layout":
+    lines += wrap(" ".join([f"{' and '.join(_causes(fault))}.", *_evidence(fault)]), "Cause: ")
+    if cause not in ("layout", "memory"):  # their arithmetic is right
         lines += ["", *fault.worked]
-    if diagnosis.findings:
-        start = "Next step" if diagnosis.cause == "tail" else "To reproduce the device's output"
-        lines += ["", *wrap(f"{start}: {diagnosis.findings[0].how}")]
+    lines += ["", *wrap(" ".join(_look_at(fault)), "Look at: ")]
+    if steps := "; then ".join(finding.how for finding in _faults(fault) if finding.how):
+        start = "Next step" if cause in ("tail", "upstream") else "To reproduce the device's output"
+        lines += wrap(f"{start}: {steps}")
     return lines
+
+
+def _also_wrong(wrong: Sequence[tuple[Outcome, Fault]], samples: int) -> list[str]:
+    if len(wrong) <= _LISTED_SINGLY:
+        return [
+            f"Also wrong: {each.operator}: {_count(each, samples)}. Cause: {' and '.join(_causes(fault))}."
+            for each, fault in wrong
+        ]
+    groups: dict[tuple[str, str], list[int]] = {}
+    for each, fault in wrong:
+        groups.setdefault((each.operator.kind, " and ".join(_causes(fault))), []).append(each.operator.index)
+    largest = sorted(groups.items(), key=lambda group: -len(group[1]))
+    lines = [
+        f"Also wrong: {len(indices)} {kind} operator(s): {runs(indices)}. Cause: {cause}."
+        for (kind, cause), indices in largest[:_MOST_GROUPS]
+    ]
+    if left := sum(len(indices) for _, indices in largest[_MOST_GROUPS:]):
+        lines.append(f"Also wrong: {left} more operator(s).")
+    return [*lines, "--json lists every wrong operator with its evidence."]
 
 
 def _not_compared(outcomes: Sequence[Outcome]) -> list[str]:
@@ -90,18 +157,12 @@ def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int, 
         verdict = "they match, but part of the dump was not compared"
     else:
         verdict = "every byte matches"
-    lines = [f"Compared {compared} of {len(outcomes)} operators on {samples} sample(s): {verdict}."]
-    if wrong:
-        lines += ["", *_first(*wrong[0], samples)]
-    rest = [
-        f"Also wrong: {each.operator}: {_count(each, samples)}. Cause: {fault.diagnosis.cause}."
-        for each, fault in wrong[1:]
-    ]
+    lines = [*_first(*wrong[0], samples), ""] if wrong else []
+    lines.append(f"Compared {compared} of {len(outcomes)} operators on {samples} sample(s): {verdict}.")
+    rest = _also_wrong(wrong[1:], samples)
     rest += [line for note in notes for line in wrap(note, "Note: ")]
     rest += _not_compared(outcomes)
     for stray in strays:
         remark = "it could hold an operator's output" if stray.could_be_output else "it does not look like a tensor"
         rest.append(f"Not used: {stray.name} ({remark}).")
-    if rest:
-        lines += ["", *rest]
-    return "\n".join(map(inert, lines))
+    return "\n".join(map(inert, [*lines, *rest]))

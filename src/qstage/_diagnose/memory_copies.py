@@ -80,7 +80,7 @@ def copied_runs(buffers: Buffers, neighbours: Sequence[Neighbour]) -> Finding | 
     foreign = [copy.source for copy in copies if copy.source is not own]
     if later := [source.name for source in foreign if source.is_later]:
         what = f"dumped the buffer after it was reused for {later[0]}"
-        look_at = "The kernel may be right. Dump each output before the next operator runs, or turn off buffer reuse."
+        look_at = "Dump each output before the next operator runs, or turn off buffer reuse."
     elif foreign:
         what = f"leaves bytes of {foreign[0].name} in its output"
         look_at = (

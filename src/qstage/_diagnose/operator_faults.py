@@ -10,13 +10,34 @@ from .._base.values import Array
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.operator import build_operator
 from .._operators.bound import Activated
+from .._operators.lstm import Lstm
 from .._operators.registry import steps_of
+from .._operators.svdf import Svdf
 from .case import WHOLE_MODELS, Case, Source, flags
 from .causes import Diagnosis, by_position, diagnosis_of
+from .changed_nodes import attributes, borrowed_quantization, operands, other_arithmetics, zero_points
 from .evidence import Finding
 from .layer_search import LayerSearch
+from .memory import memory_faults, memory_notes
+from .neighbours import Arena
 from .other_rules import RULES, Pair
-from .worked import first_wrong
+from .pool_faults import pool_faults
+from .real_formulas import real_formulas
+from .staged_sums import staged_sums
+from .variants import Subject, confirmed
+from .worked import worked_value
+
+# If several variants give the output, the first is named. One that is exact in integers comes before a float formula.
+_METHODS = (
+    other_arithmetics,
+    staged_sums,
+    real_formulas,
+    pool_faults,
+    zero_points,
+    attributes,
+    operands,
+    borrowed_quantization,
+)
 
 
 def rounding_finding(pairs: Sequence[Pair]) -> Finding:
@@ -31,6 +52,7 @@ class Faults:
     def __init__(self, model: CompiledModel, source: Source) -> None:
         self.model, self.samples = model, source.samples
         self.source, self.layer_search = source, LayerSearch(model)
+        self.arena = Arena(model, source)
 
     def rerun(self, like: str, rounding: str | None, case: Case) -> Array | None:
         """Compute the operator's output for another runtime, starting from the dumped tensors."""
@@ -71,16 +93,35 @@ class Faults:
                 what = f"omits the activation, {node.op.activation}"
                 yield Finding("activation", what, "remove the activation from the model file")
 
+    def with_memory(self, diagnosis: Diagnosis, case: Case) -> Diagnosis:
+        """Look for a fault of memory, if no cause gives the output so far. Failing that, note the addresses."""
+        if diagnosis.cause not in ("unknown", "upstream"):
+            return diagnosis
+        neighbours = self.arena.neighbours_of(case.operator)
+        found = diagnosis_of(memory_faults(case.expected, case.seen, self.samples, neighbours))
+        if found.findings:
+            return found
+        doubtful = diagnosis_of([*diagnosis.doubtful, *found.doubtful]).doubtful
+        notes = dict.fromkeys([*memory_notes(case.expected, case.seen, self.samples), *diagnosis.notes])
+        return diagnosis._replace(doubtful=doubtful, notes=list(notes))
+
+    def between_layers(self, case: Case) -> list[Finding]:
+        node = case.operator.node
+        if not node.inputs or isinstance(node.op, Lstm | Svdf):  # the variants know nothing of weights and state
+            return []
+        subject = Subject(case, self.samples)
+        return confirmed(subject, (variant for method in _METHODS for variant in method(subject)))
+
     def explain(self, case: Case) -> tuple[Diagnosis, list[str]]:
         """Diagnose one operator. Also return the lines that show one wrong element."""
-        at = first_wrong(case.expected != case.seen)
         layer = case.operator.layer if case.inputs else None
         # After several operators, a rule or a fault in the last one may fit by chance. A whole runtime rarely does.
         pairs = self.whole_model_pairs(case) if case.unseen or not layer else []
         if layer and not pairs:
-            return self.layer_search.explain(layer, case)
+            diagnosis, worked = self.layer_search.explain(layer, case)
+            return self.with_memory(diagnosis, case), worked
         findings: list[Finding | None] = [rounding_finding(pairs)] if pairs else []
-        findings += [*self.without_activation(case), *by_position(case.expected, case.seen)]
-        return diagnosis_of(findings), [
-            f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."
-        ]
+        findings += self.without_activation(case)
+        layout, tail = by_position(case.expected, case.seen)
+        findings += [layout, *([] if findings or layout else self.between_layers(case)), tail]
+        return self.with_memory(diagnosis_of(findings), case), worked_value(case)

@@ -121,6 +121,6 @@ def address_notes(buffers: Buffers) -> list[str]:
         notes.append(f"Only byte {addresses[0]} of {size} is wrong.")
     elif 4 * sum(stop - start for start, stop in spans) <= 3 * size:
         notes.append(
-            f"Of the buffer's {size} bytes, only {', '.join(_run_note(*span, size) for span in spans)} differ."
+            f"In the buffer of {size} bytes, only {', '.join(_run_note(*span, size) for span in spans)} differ."
         )
     return notes + _modulus_notes(addresses)

@@ -3,7 +3,11 @@
 import numpy as np
 
 from .._base.values import Array
+from .._graph.tensor import Tensor
+from .._operators.broadcast import Binary
+from .._operators.unary import Unary
 from .._stage.stages import FloatScale
+from .case import Case
 from .evidence import Evidence
 from .guesses import fixed_point, real_scale, unclamped
 
@@ -55,3 +59,22 @@ def worked_element(evidence: Evidence) -> list[str]:
         f"  output       {raw} with zero point {stage.zero_point}, clamped to {stage._bounds}: {expected}",
         f"  device       {evidence.seen[row, channel]}",
     ]
+
+
+def worked_value(case: Case) -> list[str]:
+    """Show the first wrong element of an operator that is not a layer, with its inputs if it is elementwise."""
+    at, node = first_wrong(case.expected != case.seen), case.operator.node
+    lines = [f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."]
+    if isinstance(node.op, Unary | Binary):
+        sample, place = divmod(int(np.ravel_multi_index(at, case.seen.shape)), node.output.size)
+        given = dict(zip(case.operator.inputs, case.inputs, strict=True))
+        for number, tensor in enumerate(node.inputs):
+            values = tensor.values if tensor.is_constant else given[tensor].reshape(-1, *tensor.shape)[sample]
+            value = np.broadcast_to(values, node.output.shape).flat[place]
+            lines.append(f"  input {number}  {value}{_quantization(tensor)}")
+        lines.append(f"  output   {case.expected[at]}{_quantization(node.output)}")
+    return lines
+
+
+def _quantization(tensor: Tensor) -> str:
+    return f", with scale {tensor.scale:.9g} and zero point {tensor.zero_point}" if tensor.scale else ""
