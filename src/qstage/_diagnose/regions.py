@@ -99,7 +99,7 @@ def _modulus_notes(addresses: Array) -> list[str]:
     remainders = {
         period: np.flatnonzero(np.bincount(addresses % period))
         for period in (2, 4, 8, 16, 32, 64)
-        if len(np.unique(addresses // period)) >= max(period // 2, 4 * _LEAST_REPEATS)
+        if 1 + np.count_nonzero(np.diff(addresses // period)) >= max(period // 2, 4 * _LEAST_REPEATS)
     }
     period = min(remainders, key=lambda each: len(remainders[each]) / each, default=0)
     if not period or 2 * len(remainders[period]) > period or len(addresses) < 4 * len(remainders[period]):
