@@ -11,7 +11,7 @@ from faulty_device import DAMAGES, FAULTS, Kernel
 from support import need, real_model
 
 import qstage
-from qstage._diagnose import operator_faults
+from qstage._diagnose import layer_search
 from qstage._diagnose.compare import compare
 
 maker = need("model_maker")
@@ -290,7 +290,7 @@ def test_a_missing_activation_between_the_layers(rng, kind, activation):
 def test_later_layers_try_the_rule_that_was_found_first(rng, monkeypatch):
     model, x, _ = network_run(rng, {})
     outputs = dict(enumerate(qstage.Model(maker.small_network(), rounding="floor_up").trace(x)))
-    searches, search = [], operator_faults.diagnose
-    monkeypatch.setattr(operator_faults, "diagnose", lambda *arguments: searches.append(1) or search(*arguments))
+    searches, search = [], layer_search.diagnose
+    monkeypatch.setattr(layer_search, "diagnose", lambda *arguments: searches.append(1) or search(*arguments))
     assert list(causes_in(model, x, outputs).values())[:3] == ["rounding"] * 3
     assert len(searches) == 1
