@@ -167,3 +167,13 @@ def test_a_transposed_convolution(diff, rng):
     unbiased = replace(op, inputs=op.inputs[:3])
     assert diff(op, inputs, right(unbiased, *inputs))["cause"] == "bias"
     assert diff(op, inputs, right(op, *inputs) ^ 4)["cause"] == "memory"
+
+
+def test_one_row_cannot_tell_a_wrong_last_loop_from_a_fault_of_memory(diff, rng):
+    op = Op("ADD", [replace(each, shape=(1, 47)) for each in (A, B)], replace(Y, shape=(1, 47)))
+    inputs = inputs_of(op, rng)
+    y = right(op, *inputs)
+    y[:, 32:] = 0
+    entry = diff(op, inputs, y)
+    assert entry["cause"] == "unknown"
+    assert "left-over channels 32 to 46" in entry["detail"] and "constant 0x00" in entry["detail"]

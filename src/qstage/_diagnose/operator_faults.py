@@ -48,6 +48,12 @@ def rounding_finding(pairs: Sequence[Pair]) -> Finding:
     return Finding("rounding", f"uses the rule {rule}" if rule else f"rounds as {like} does{also}", flags(like, rule))
 
 
+def _unless_in_the_tail(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    """Doubt a fault of memory that touches only the left-over channels. A wrong loop for them gives the same bytes."""
+    tail = by_position(case.expected, case.seen)[1] if diagnosis.cause == "memory" else None
+    return Diagnosis([], [tail, *diagnosis.findings], diagnosis.notes) if tail else diagnosis
+
+
 class Faults:
     def __init__(self, model: CompiledModel, source: Source) -> None:
         self.model, self.samples = model, source.samples
@@ -96,11 +102,11 @@ class Faults:
     def with_memory(self, diagnosis: Diagnosis, case: Case) -> Diagnosis:
         """Look for a fault of memory, if no cause gives the output so far. Failing that, note the addresses."""
         if diagnosis.cause not in ("unknown", "upstream"):
-            return diagnosis
+            return _unless_in_the_tail(diagnosis, case)
         neighbours = self.arena.neighbours_of(case.operator)
         found = diagnosis_of(memory_faults(case.expected, case.seen, self.samples, neighbours))
         if found.findings:
-            return found
+            return _unless_in_the_tail(found, case)
         doubtful = diagnosis_of([*diagnosis.doubtful, *found.doubtful]).doubtful
         notes = dict.fromkeys([*memory_notes(case.expected, case.seen, self.samples), *diagnosis.notes])
         return diagnosis._replace(doubtful=doubtful, notes=list(notes))
