@@ -1,45 +1,37 @@
-"""Reads a device's dump: a flat folder, or one with an export's layout. Each file is read when it is needed."""
+"""A device's dump, which is a folder or one file: its tensors, how they were read, and what was not used."""
 
 import json
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from .._base.errors import ValidationError, blaming
 from .._base.values import Array
-from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from .._models.operator import Operator
-from .layout import (
-    EACH_LAYER_SEEDED,
-    FORMAT,
-    HEADER,
-    MANIFEST,
-    PARAMETERS,
-    c_prefix,
-    folder_name,
-    input_names,
-    kind_name,
-    result_names,
-)
+from .arrangements import arrangements
+from .blocks import FEW, Block
+from .decodings import Decoding
+from .dump_files import DumpFiles
+from .layout import EACH_LAYER_SEEDED, FORMAT, HEADER, MANIFEST, PARAMETERS
+from .matching import Matcher, place_of
+from .namings import LEFT_OUT, Slot
 from .strays import OutputCounts, Stray, could_hold, visible_files
-from .tensor_files import ENDINGS, c_array_names, read_tensor
+from .tensor_files import ENDINGS, c_array_names
+from .trial import crcs_of
 
-_MODEL_INPUT = re.compile(r"input[ _-]?(\d*)")
-_NO_INDEX = r"(?:conv|pool)_?2d|(?:int|float)(?:8|16|32|64)"  # words whose digits are not an operator's index
-_OF_A_FOLDER = re.compile(r"input|acc|(?:output|state)(?:_\d+)?")  # the tensors in an operator's folder
-_EXPORTED = re.compile(
-    rf"model_input(?:_\d+)?|op\d+_(?:{'|'.join([_OF_A_FOLDER.pattern, *PARAMETERS])})"
-)  # arrays of a header
-
-
-class _File(NamedTuple):
-    path: Path
-    c_array: str | None = None  # if it is a header
+_EXPORTED = re.compile(  # the arrays of a header
+    rf"model_input(?:_\d+)?|op\d+_(?:input|acc|(?:output|state)(?:_\d+)?|{'|'.join(PARAMETERS)})"
+)
+_MANY = 16  # a block of this many values is a tensor or a part of one, whatever its size
+_MOST_REASONS = 5
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
@@ -61,170 +53,235 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     return dict(manifest)
 
 
-def _holds_values(path: Path) -> bool:
-    return path.suffix.lower() in ENDINGS or path.name.lower() == HEADER
-
-
 class Dump:
     """Finds and reads the tensors in a dump.
 
-    `inputs` replace the folder's input files. `like` and `rounding` come from the manifest, or are None.
+    `inputs` replace the dump's own. `like` and `rounding` come from the manifest, or are None.
     """
 
     def __init__(
         self,
-        folder: str | os.PathLike[str],
+        path: str | os.PathLike[str],
         model: CompiledModel,
         inputs: Sequence[Array] | None = None,
         samples: int | None = None,
         stream: bool = False,
     ) -> None:
-        self.folder, self._model = Path(folder).expanduser(), model
-        if not self.folder.is_dir():
-            raise ValidationError(f"{self.folder}: it is not a folder; a dump must be a folder of tensor files")
-        manifest = _read_manifest(self.folder / MANIFEST)
+        self.path, self._model = Path(path).expanduser(), model
+        is_folder = self.path.is_dir()
+        if not is_folder and not self.path.is_file():
+            raise ValidationError(f"{self.path}: it is not a folder or a file")
+        manifest = _read_manifest(self.path / MANIFEST) if is_folder else {}
         self.like: str | None = manifest.get("like")
         self.stream = stream or manifest.get("stream") is True
         self._has_separate_layers = manifest.get("input") == EACH_LAYER_SEEDED
         self.rounding: str | None = manifest.get("rounding")
-        kinds = sorted({kind_name(operator) for operator in model.operators}, key=len, reverse=True)
-        self._no_index = re.compile("|".join([*kinds, _NO_INDEX]))
-        self._files: dict[tuple[str, Operator | None], _File] = {}  # by the name that an export gives it
-        self._left_out: set[Path] = set()  # the files and folders of operators from `until` on
-        self._layer_folders = {folder_name(operator) for operator in model.operators if operator._acc_dtype}
-        self._paths = list(visible_files(self.folder))
-        self._used = {self.folder / MANIFEST} if manifest else set()
-        for path in filter(_holds_values, self._paths):
-            if path.parent == self.folder:
-                self._note_file(path)
-            elif path.parent.parent == self.folder:
-                self._note_file_in_folder(path)
-        if not any(name != "input" and operator for name, operator in self._files):
-            raise ValidationError(
-                f"{self.folder}: no file is named as an operator's output; "
-                "use names like 3.bin or 003_conv_2d/output.bin, "
-                f"with the operator's index and one of the endings {', '.join(ENDINGS)}"
-            )
-        self.samples, self._inputs = samples or 0, list[Array | None]()
-        self._take_inputs(inputs)
+        self._given = {}
+        if inputs is not None:
+            arrays, samples = check_inputs(inputs, model.inputs)
+            for array, tensor in zip(arrays, model.inputs, strict=True):
+                self._given[tensor] = array.astype(tensor.dtype, copy=False).reshape(samples, *tensor.shape)
+        if not all(each.shape[:1] == (1,) for each in model.inputs):
+            samples = 1
 
-    # ---- Which file is what ----
+        self._paths = list(visible_files(self.path)) if is_folder else [self.path]
+        self._files = DumpFiles(self.path, self._paths, model, samples)
+        self._no_tensors = self._files.parameters | ({self.path / MANIFEST} if manifest else set())
+        self._matcher = Matcher(model, self._files.blocks, self._given, samples)
+        self._trial = self._matcher.match()
+        self._placement = self._trial.placement
+        self.samples = self._placement.samples
+        self._used = self._placement.placed
+        self._slots = {(slot.operator, slot.name): slot for slot in self._placement.values}
+        self._forms: dict[str, Block] = {}  # what is unusual about the values, and the first block with that
+        self._check_has_outputs()
+        self._check_crcs()
 
-    def _note(self, name: str, operator: Operator | None, path: Path) -> None:
-        file = _File(path, c_prefix(operator) + name if path.name.lower() == HEADER else None)
-        if (other := self._files.setdefault((name, operator), file)) != file:
-            what = f"the {name} of {operator or 'the model'}"
-            raise ValidationError(f"{other.path} and {path} are both {what}; remove one")
+    def _check_has_outputs(self) -> None:
+        if any(slot.operator and not slot.name.startswith("input") for slot in self._used.values()):
+            return
+        reasons = [*self._files.refusals.values(), *self._reasons()]
+        if self._placement.not_run:
+            reasons.insert(0, "The device did not run the operators that it names")
+        advice = (
+            "no file is named as an operator's output; use names like 3.bin or 003_conv_2d/output.bin, "
+            f"with the operator's index and one of the endings {', '.join(ENDINGS)}, or a log with labels"
+            if self.path.is_dir()
+            else "no block of values is known to be an operator's output; label each block"
+        )
+        raise ValidationError(". ".join([f'{self.path}: {advice} like "op 3 output:"', *reasons[:1]]))
 
-    def _operator_in(self, name: str, path: Path) -> Operator | None:
-        numbers = re.findall(r"\d+", self._no_index.sub(" ", name.lower()))
-        if not numbers:
+    def _check_crcs(self) -> None:
+        """Check each CRC whose values are given too. If they differ in one log, then that log is damaged."""
+        for slot, lines in self._placement.crcs.items():
+            values = self._values(slot)
+            if values is None:
+                if not slot.is_result:
+                    self._set_aside(lines, "the dump has no values to check this CRC with")
+                continue
+            found, stated = crcs_of(values, len(lines)), [line.crc for line in lines]
+            for line, crc, wanted in zip(lines, found, stated, strict=True):
+                reason = f"it gives the CRC {wanted:#010x} for {slot}, but the dumped values have {crc:#010x}"
+                if crc != wanted and any(each.path == line.path for each in self._placement.values.get(slot, [line])):
+                    raise ValidationError(f"{place_of(line)}: {reason}; they must agree, so capture the log again")
+                if crc != wanted:
+                    self._set_aside([line], reason)
+
+    # ---- Its values ----
+
+    def _decoded(self, slot: Slot | None) -> Decoding | None:
+        if slot is None or slot not in self._placement.values:
             return None
-        index, count = int(numbers[-1]), len(self._model.operators)
-        if count <= index < count + self._model.graph.nodes_left_out:
-            self._left_out.add(path)
+        decoded, block = self._trial.decoded(slot), self._placement.values[slot][0]
+        if decoded is None:
+            raise ValidationError(block.refusal or f"{block.path}: it does not have the size of {slot}")
+        if decoded.widened_to:
+            self._forms.setdefault(f"Values that are widened to {decoded.widened_to} were read as they are", block)
+        elif decoded.are_accumulators:
+            self._forms.setdefault("Values that are too large for an output were compared as accumulators", block)
+        elif decoded.name.startswith(("words", "octal")) or any(block is each for each in self._trial.questions.values()):
+            self._forms.setdefault(f"Digits that have several readings were read as {decoded.name}", block)
+        return decoded
+
+    def _values(self, slot: Slot | None) -> Array | None:
+        if slot and not slot.operator and slot.tensor in self._given:
+            return self._given[slot.tensor]
+        decoded = self._decoded(slot)
+        if not slot or not slot.tensor or not decoded or decoded.are_accumulators:
             return None
-        if index >= count:
-            raise ValidationError(
-                f"{path}: its name says operator {index}, but the model's operators are 0 to {count - 1}"
-            )
-        return self._model.operators[index]
+        if decoded.values.size != self.samples * slot.tensor.size:  # its channels are padded
+            return decoded.values
+        return decoded.values.reshape(-1, *slot.tensor.shape[1:] if slot.tensor.shape[:1] == (1,) else slot.tensor.shape)
 
-    def _note_file_in_folder(self, path: Path) -> None:
-        is_header, stem = path.name.lower() == HEADER, path.stem.lower()
-        if stem in PARAMETERS and path.parent.name in self._layer_folders:
-            self._used.add(path)
-        elif (is_header or _OF_A_FOLDER.fullmatch(stem)) and (
-            operator := self._operator_in(path.parent.name, path.parent)
-        ):
-            for name in ["input", "acc", *result_names(operator)] if is_header else [stem]:
-                self._note(name, operator, path)
+    def _results(self, operator: Operator) -> list[Slot]:
+        """`operator` may belong to the same model as compiled for another runtime."""
+        return self._matcher.namings.results[self._model.operators[operator.index]]
 
-    def _note_file(self, path: Path) -> None:
-        names = input_names(len(self._model.inputs))
-        if path.name.lower() == HEADER:
-            for name in names:
-                self._note(name, None, path)
-        elif match := _MODEL_INPUT.fullmatch(path.stem.lower()):
-            position = int(match[1] or 0)
-            if position >= len(names) or (len(names) > 1 and not match[1]):
-                raise ValidationError(
-                    f"{path}: the model has {len(names)} input(s); the file names must be {', '.join(names)}"
-                )
-            self._note(names[position], None, path)
-        elif operator := self._operator_in(path.stem, path):
-            self._note(next(iter(result_names(operator)), "output"), operator, path)
-
-    # ---- Their values ----
-
-    def _read(self, name: str, operator: Operator | None, tensor: Tensor) -> Array | None:
-        """Read a tensor, or return None if the dump lacks it. The first tensor read sets the number of samples."""
-        file = self._files.get((name, operator and self._model.operators[operator.index]))
-        if file is None or tensor.dtype.kind not in "iuf" or not tensor.size:
-            return None
-        if name == "acc" and file.c_array and file.c_array not in c_array_names(file.path):
-            return None
-        self._used.add(file.path)
-        batches = all(each.shape[:1] == (1,) for each in self._model.inputs)
-        if batches and tensor.shape[:1] != (1,):
-            tensor = replace(tensor, shape=(1, *tensor.shape))
-        samples = (self.samples or None) if batches else 1
-        array = read_tensor(file.path, tensor, samples, any_shape=operator is not None, c_array=file.c_array)
-        self.samples = array.size // tensor.size
-        return array
-
-    def _take_inputs(self, given: Sequence[Array] | None) -> None:
-        tensors = self._model.inputs
-        if given is None:
-            named = zip(input_names(len(tensors)), tensors, strict=True)
-            self._inputs += [self._read(name, None, tensor) for name, tensor in named]
-        else:
-            arrays, self.samples = check_inputs(given, tensors)
-            self._used.update(file.path for (_, operator), file in self._files.items() if operator is None)
-            self._inputs += [array.astype(each.dtype, copy=False) for array, each in zip(arrays, tensors, strict=True)]
-        for operator in self._model.operators:
-            if not self.samples:
-                self.output(operator)
-        self.samples = self.samples or 1
+    def _beside(self, operator: Operator, name: str) -> Slot | None:
+        return self._slots.get((self._model.operators[operator.index], name))
 
     def model_input(self, position: int) -> Array | None:
-        return self._inputs[position]
+        return self._values(self._matcher.namings.inputs[position])
 
     def output(self, operator: Operator, position: int = 0) -> Array | None:
-        """Read one of the operator's `results`."""
-        if position >= len(operator.results):
-            return None
-        return self._read(result_names(operator)[position], operator, operator.results[position])
+        """Read one of the operator's `results`. It has more values than the tensor if its channels are padded."""
+        return self._values(self._results(operator)[position]) if position < len(operator.results) else None
 
     def layer_input(self, operator: Operator) -> Array | None:
-        return self._read("input", operator, operator.inputs[0]) if operator.layer and operator.inputs else None
+        return self._values(self._beside(operator, "input"))
 
     def accumulators(self, operator: Operator) -> Array | None:
-        if not (dtype := operator._acc_dtype) or not operator.inputs:
+        if not operator._acc_dtype or not operator.inputs:
             return None
-        return self._read("acc", operator, Tensor("", operator.output.shape, dtype))
+        if slot := self._beside(operator, "acc"):
+            return self._values(slot)
+        decoded = self._decoded(self._results(operator)[0])
+        return decoded.values if decoded and decoded.are_accumulators else None
+
+    def crcs(self, operator: Operator, position: int) -> list[int]:
+        """Give the CRC-32 of each sample of a result, or one for all samples, or none."""
+        return [line.crc or 0 for line in self._placement.crcs.get(self._results(operator)[position], [])]
+
+    def did_not_run(self, operator: Operator) -> bool:
+        return self._model.operators[operator.index] in self._placement.not_run
 
     # ---- What was not used ----
 
+    def _set_aside(self, blocks: Sequence[Block], reason: str) -> None:
+        for block in blocks:
+            self._used.pop(block, None)
+            self._placement.reasons[block] = reason
+
     def set_aside(self, name: str, operator: Operator) -> None:
-        """Note that a file was read, but that the comparison could not account for it."""
-        if not self._has_separate_layers:  # there no layer's input comes from the operator before it
-            self._used.discard(self._files[name, self._model.operators[operator.index]].path)
+        """Note that a tensor was read, but that the comparison could not account for it."""
+        slot = self._beside(operator, name)
+        if slot and not self._has_separate_layers:  # there no layer's input comes from the operator before it
+            self._set_aside(self._placement.values[slot], "it differs from the tensor that feeds the operator")
+
+    def _repeats_a_tensor(self, block: Block, slot: Slot) -> bool:
+        """Tell whether a block only says again what the compared tensors say."""
+        origin = self._matcher.namings.of_tensor.get(slot.tensor)
+        if not origin or not slot.tensor:
+            return False
+        if block.crc is not None and self.samples == 1 and block.crc in [line.crc for line in self._placement.crcs.get(origin, [])]:
+            return origin.is_result and block not in self._placement.crcs[origin]
+        if (values := self._values(origin)) is None:
+            return False
+        if block.crc is not None:
+            return crcs_of(values, 1) == [block.crc]
+        _, values = next(arrangements(values, slot.tensor, self.samples))
+        return any(np.array_equal(each.values, values) for each in self._matcher.decode(block, slot, self.samples))
+
+    def _is_accounted_for(self, block: Block) -> bool:
+        slot = self._placement.slots.get(block)
+        if slot is None or slot == LEFT_OUT:
+            return False
+        if block.not_run:
+            return slot.operator is not None
+        if not slot.operator and self._given:  # a log's own input must be the given one
+            return block.is_required or self._repeats_a_tensor(block, slot)
+        is_compared = block in self._used and not (slot.operator and slot.name.startswith("input_"))
+        return is_compared or self._repeats_a_tensor(block, slot)
+
+    def _could_be_output(self, block: Block, counts: OutputCounts) -> bool:
+        slot = self._placement.slots.get(block)
+        if slot == LEFT_OUT:
+            return False
+        if block.is_required or block.is_rest or not block.has_values:
+            return True
+        is_missing = slot is not None and slot not in self._placement.values
+        if block.problem.startswith("no values"):
+            return is_missing and slot not in self._placement.crcs
+        is_announced = is_missing and bool(block.label and block.label.role and not block.shape)
+        is_long = block.length >= _MANY or (is_missing and block.length > FEW) or counts.is_one(block.length)
+        return bool(block.problem) or is_announced or (is_long and not _is_prose(block))
+
+    def _left_over(self) -> dict[Path, list[Block]]:
+        left: dict[Path, list[Block]] = {}
+        for block in self._matcher.blocks:
+            if not self._is_accounted_for(block):
+                left.setdefault(block.path, []).append(block)
+        return left
+
+    def _counts(self) -> OutputCounts:
+        return OutputCounts([tensor.size for each in self._model.operators for tensor in each.results], self.samples)
+
+    def _reasons(self) -> Iterator[str]:
+        counts = self._counts()
+        for block in (block for blocks in self._left_over().values() for block in blocks):
+            reason = block.problem or self._placement.reasons.get(block)
+            if reason and self._could_be_output(block, counts):
+                yield f"{place_of(block)} was not used: {reason}"
+
+    def notes(self) -> list[str]:
+        """Say how the dump was read, if not in the usual way, and why the first unused blocks were not."""
+        description = self._placement.naming.description
+        notes = [f"The dump was read {description}"] if description else []
+        notes += [f"{form}, as in {place_of(block)}" for form, block in self._forms.items()]
+        notes += [*self._files.refusals.values(), *islice(self._reasons(), _MOST_REASONS)]
+        return [f"{note}." for note in notes]
 
     def strays(self) -> list[Stray]:
-        """List the files that the comparison has not used so far."""
-        sizes = [tensor.size for operator in self._model.operators for tensor in operator.results]
-        counts = OutputCounts(sizes, self.samples)
-        named = {file.path for file in self._files.values()}
-        strays = []
-        for path in self._paths:
-            name = path.relative_to(self.folder).as_posix()
-            if self._left_out & {path, path.parent}:
-                strays.append(Stray(name, False))
-            elif path not in self._used:
-                strays.append(Stray(name, path in named or could_hold(path, counts)))
-            elif path.name.lower() == HEADER:
-                strays += [
-                    Stray(f"{name}: {each}", True) for each in c_array_names(path) if not _EXPORTED.fullmatch(each)
-                ]
+        """List the files and blocks that the comparison has not used so far."""
+        counts, left, strays = self._counts(), self._left_over(), []
+        totals = Counter(block.path for block in self._matcher.blocks)
+        for path in (each for each in self._paths if each not in self._no_tensors):
+            name, blocks = path.name if path == self.path else path.relative_to(self.path).as_posix(), left.get(path, [])
+            if any(self._placement.slots.get(block) == LEFT_OUT for block in blocks) and len(blocks) == totals[path]:
+                strays.append(Stray(name, any(self._could_be_output(block, counts) for block in blocks)))
+            elif len(blocks) == totals[path] or any(not block.line for block in blocks):
+                is_named = any(block.is_required or (block.line and self._could_be_output(block, counts)) for block in blocks)
+                strays.append(Stray(name, is_named or could_hold(path, counts)))
+            elif path.name.lower() == HEADER and path != self.path:
+                strays += [Stray(f"{name}: {each}", True) for each in c_array_names(path) if not _EXPORTED.fullmatch(each)]
+            else:
+                for block in blocks:
+                    if (could := self._could_be_output(block, counts)) or not _is_prose(block):
+                        label = f" ({block.label.text})" if block.label else ""
+                        strays.append(Stray(f"{name}: line {block.line}{label}", could))
         return strays
+
+
+def _is_prose(block: Block) -> bool:
+    """Tell whether a block is only single lines that end in a number, such as "free heap: 5120"."""
+    return bool(block.line) and all(run.lines == 1 and " " not in run.values for run in block.runs) and block.has_values

@@ -42,6 +42,10 @@ class OutputCounts:
             count % size == 0 or min(abs(count - size), abs(count - size * self._samples)) <= _SLACK for size in large
         )
 
+    def is_one(self, count: int) -> bool:
+        """Tell whether it is the count of one output, for one sample or for all."""
+        return count in self._sizes or (count % self._samples == 0 and count // self._samples in self._sizes)
+
     def fit(self, count: int) -> bool:
         """Tell whether this many bytes or numbers could be outputs, at any width of a value."""
         counts = [count // width for width in _WIDTHS if count and count % width == 0]
@@ -86,6 +90,12 @@ def _text_could_hold(content: bytes, counts: OutputCounts) -> bool:
     return any(map(counts.fit, (numbers, numbers - lines, digits // 2)))
 
 
+def is_text(content: bytes) -> bool:
+    """Tell whether bytes are printable. A buffer that is full of one printable byte is not a text."""
+    text = content.decode("utf-8-sig", "surrogateescape")
+    return text.translate(dict.fromkeys(b"\t\r\n\x1b")).isprintable() and bool(content.strip(content[:1]))
+
+
 def could_hold(path: Path, counts: OutputCounts) -> bool:
     """Tell whether a file has the size of, or the text for, one of these numbers of values."""
     if not path.is_file() or path.suffix.lower() in _ARCHIVES:  # what cannot be looked into may be anything
@@ -95,8 +105,6 @@ def could_hold(path: Path, counts: OutputCounts) -> bool:
         content = content[content.find(b"\n") + 1 :]
     elif content.startswith((b"\xff\xfe", b"\xfe\xff")) and _text_could_hold(content[2:].replace(b"\0", b""), counts):
         return True
-    elif content.decode("utf-8-sig", "surrogateescape").translate(dict.fromkeys(b"\t\r\n\x1b")).isprintable():
-        is_one_value = len(set(content)) == 1  # a buffer that is full of one printable byte is not prose
-        if not is_one_value:
-            return _text_could_hold(content, counts)
+    elif is_text(content):
+        return _text_could_hold(content, counts)
     return counts.fit(len(content))

@@ -31,14 +31,26 @@ def _has_shape_of(array: Array, tensor: Tensor) -> bool:
     return len(axes) <= 1 or axes == wanted or (not is_one_sample and axes[1:] in (wanted, (tensor.size,)))
 
 
-def _read_npy(path: Path, tensor: Tensor, any_shape: bool) -> Array:
+def _map_npy(path: Path) -> Array:
     try:
         mapped = np.lib.format.open_memmap(path, mode="r")  # so a false header allocates nothing
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
         raise ValidationError(f"it is not a .npy file of numbers: {error}") from None
     if extra := path.stat().st_size - mapped.offset - mapped.nbytes:
         raise ValidationError(f"it has {extra:,} more bytes after its array; a .npy file must hold one array")
-    array = np.asarray(mapped)
+    return np.asarray(mapped)
+
+
+def read_npy_numbers(path: Path) -> Array:
+    """Read the integers of a .npy file, whatever their shape and type."""
+    array = _map_npy(path)
+    if array.dtype.kind not in "iu":
+        raise ValidationError(f"it has dtype {array.dtype}; it must hold integers")
+    return array
+
+
+def _read_npy(path: Path, tensor: Tensor, any_shape: bool) -> Array:
+    array = _map_npy(path)
     if not any_shape and not _has_shape_of(array, tensor):
         raise ValidationError(f"it has shape {array.shape}; it must be {tensor.shape}, or flat")
     return check_values("it", array, tensor).astype(tensor.dtype, order="C")

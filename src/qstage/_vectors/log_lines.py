@@ -1,0 +1,158 @@
+"""Splits each line of a text into a prefix and its values.
+
+There is one rule for every tool and logger: the values are the numbers at the end of the line, and all that stands before
+them is the prefix. Before that, what a tool adds after its values is removed, and what it abbreviates is written out.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from .._base.errors import ValidationError
+
+MOST_TEXT_BYTES = 2**28  # of one file, and again of the text that its repeats stand for
+OPERATOR_WORDS = "operator|op|layer|node"
+
+_BETWEEN = r"\s,;\[\]{}()\"\0"  # these separate values
+_MARKS = ":=>|"  # these end a prefix
+_END = rf"(?![^{_BETWEEN}])"
+_NUMBER = (
+    rf"[-+]?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?f?|nan|inf)|0x[0-9a-f]+|(?![a-f]{{3}}{_END})[0-9a-f]+"  # not "add" or "acc"
+    r"|\*"  # od and hexdump write this for repeated lines
+)
+_END_OF_PREFIX = (
+    rf"(?<![^{_BETWEEN}{_MARKS}])(?:(?:{OPERATOR_WORDS}|tensor) +\d+\b|(?!(?:{_NUMBER}){_END})[^{_BETWEEN}{_MARKS}]+)"
+    r"|:(?<=\d:\d\d:)\d\d(?:[.,]\d+)?(?=[ \t\]])"  # the seconds of a time of day
+    rf"|[{_MARKS}]"
+    r"|[\])](?=[ \t]+[-+\w*])"  # a closing bracket that a value follows
+)
+_LINE = re.compile(rf"(?im)^(.*(?:{_END_OF_PREFIX})|)(.*)\n")
+_SEPARATORS = str.maketrans(dict.fromkeys(',;[]{}()"\0\t\v\f\N{NO-BREAK SPACE}', " "))
+_NOT_SHAPE = re.compile(r"(?i)\b(?:0x)?[0-9a-f]{2,16}\b|@\w*|[\d \t+.]+")
+_CHUNK = re.compile(r"(?s).{1,262144}[^\n]*\n?")  # whole lines, so that few of them are alive at once
+
+# Each is (a text that must occur, what to find, what to write in its place). None changes the number of lines.
+_DECORATIONS = [
+    (hint, re.compile(pattern), plain)
+    for hint, pattern, plain in [
+        ("\N{MINUS SIGN}", "\N{MINUS SIGN}", "-"),
+        ("/*", r"(?m)(?<=[\d,{])[ \t]*/\*.{0,200}?\*/", " "),
+        ("//", r"(?m)(?<=[\da-fA-F,{])[ \t]{0,80}//.*|^// 0x\w+$", ""),
+        ("dtype=", r"(?:shape=\([\d, ]{0,80}\),\s)?dtype=[\w.]+\)", lambda found: "\n" * found[0].count("\n")),
+        ("'", r"(?i)\b\d{1,4}'s?h", "0x"),
+        ("'", r"(?<=\d) '(?:\\\d{3}|\\?.)'", ""),  # a debugger shows a byte as a character too
+        ("] = ", r", \[\d+\] = ", ", "),
+        ("@", r"(?m)^(@[0-9a-fA-F]+)[ \t]*(\n+)", r"\2\1 "),
+    ]
+]
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_MAY_HAVE_CHARACTERS = re.compile(r"(?im)[0-9a-f]{2} (?: {7}| *[|>]| +[^-\s\d]| \S{8})")
+_GAP = re.compile(r"(?i)(?<=[0-9a-f]{2})(?: {2,}| (?=\|))(?=\S)")
+_AS_CHARACTER = bytes(code if 32 <= code < 127 else ord(".") for code in range(256))
+_FRAME = str.maketrans("", "", " |<>")
+_WIDEST_DUMP = 400  # characters of a line that shows its bytes as text too
+_GDB_STRINGS = re.compile(r"""(?m)^(\$\d+ = )(\{*["'].*)""")
+_QUOTED = re.compile(r""""([^"\\]*(?:\\.[^"\\]*)*)"|'(\\\d{3}|\\?.)'""")
+_REPEATS = re.compile(r"([{}]| <repeats \d{1,12} times>)")
+
+
+class Lines(NamedTuple):
+    """Consecutive lines whose prefixes differ only in their numbers. Either all have values, or none has."""
+
+    first: int  # the number of the first line
+    shape: str | None  # the prefix without its numbers, or None for lines with no values
+    prefixes: list[str]
+    values: list[str]  # with spaces between them
+
+
+class Allowance:
+    """Limits the text that the repeats of one file may stand for."""
+
+    def __init__(self) -> None:
+        self._left = MOST_TEXT_BYTES
+
+    def repeat(self, text: str, times: int) -> str:
+        self._left -= len(text) * times
+        if self._left < 0:
+            raise ValidationError(f"its repeats stand for more than {MOST_TEXT_BYTES:,} bytes of text, the limit")
+        return text * times
+
+
+def _shows_bytes(words: list[str], column: str, gap: int) -> bool:
+    """Tell whether a column of text is these hexadecimal words as characters. The first word may be an address."""
+    column = column.translate(_FRAME)
+    could_be_values = bool(column) and not column.strip("0123456789abcdefABCDEF-,[]")
+    for digits in "".join(words), "".join(words[1:]), "".join(words[2:]):
+        if not digits or len(digits) % 2:
+            continue
+        if not could_be_values and len(digits) >= 16 and len(column) <= len(digits) // 2:
+            return True
+        shown = bytes.fromhex(digits).translate(_AS_CHARACTER).decode().translate(_FRAME)
+        if sorted(shown) == sorted(column) and (not could_be_values or len(digits) >= 16 or gap >= 8):
+            return True
+    return False
+
+
+def _without_characters(line: str) -> str:
+    """Remove the column in which a hex dump shows its bytes as text."""
+    for gap in reversed(list(_GAP.finditer(line))) if len(line) <= _WIDEST_DUMP else ():
+        before = line[: gap.start()]
+        words = before[len(before.rstrip("0123456789abcdefABCDEF ")) :].split()
+        if _shows_bytes(words, line[gap.end() :], len(gap[0])):
+            return before
+    return line
+
+
+def _string_as_numbers(quoted: re.Match[str]) -> str:
+    escaped = (quoted[1] or quoted[2] or "").encode()
+    try:
+        content = escaped.decode("unicode_escape").encode("latin-1")
+    except UnicodeError:
+        return quoted[0]
+    return "{" + ", ".join(map(hex, content)) + "}"
+
+
+def _with_repeats(line: str, allowance: Allowance) -> str:
+    """Write out `<repeats N times>`, which follows a value or a list in braces."""
+    parts: list[str] = []
+    opened: list[int] = []
+    last_list = 0
+    for part in filter(None, _REPEATS.split(line)):
+        if part.startswith(" <repeats ") and _REPEATS.fullmatch(part) and parts:
+            item = "".join(parts[last_list:]) if parts[-1] == "}" else parts[-1].rpartition(" ")[2]
+            part = allowance.repeat(f" {item}", max(int(part.split()[1]) - 1, 1))
+        elif part == "{":
+            opened.append(len(parts))
+        elif part == "}":
+            last_list = opened.pop() if opened else len(parts)
+        parts.append(part)
+    return "".join(parts)
+
+
+def _plain(text: str, allowance: Allowance) -> str:
+    text = _COLOUR.sub("", text)
+    if _MAY_HAVE_CHARACTERS.search(text):
+        text = "\n".join(map(_without_characters, text.split("\n")))
+    if "$" in text:
+        text = _GDB_STRINGS.sub(lambda line: line[1] + _QUOTED.sub(_string_as_numbers, line[2]), text)
+    for hint, pattern, plain in _DECORATIONS:
+        if hint in text:
+            text = pattern.sub(plain, text)  # type: ignore[call-overload]
+    if "<repeats" in text:
+        text = "\n".join(_with_repeats(line, allowance) if "<repeats" in line else line for line in text.split("\n"))
+    return text if text.endswith("\n") else text + "\n"
+
+
+def split_lines(text: str, allowance: Allowance) -> Iterator[Lines]:
+    first = 1
+    for chunk in _CHUNK.finditer(text):
+        prefixes, ends = zip(*_LINE.findall(_plain(chunk[0], allowance)), strict=True)
+        values = list(map(str.strip, "\n".join(ends).translate(_SEPARATORS).split("\n")))
+        shapes = _NOT_SHAPE.sub("", "\n".join(prefixes)).split("\n")
+        begin = 0
+        for shape, group in groupby(shape if line else None for shape, line in zip(shapes, values, strict=True)):
+            end = begin + len(list(group))
+            yield Lines(first + begin, shape, list(prefixes[begin:end]), values[begin:end])
+            begin = end
+        first += chunk[0].count("\n")
