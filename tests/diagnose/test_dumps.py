@@ -55,10 +55,9 @@ def test_names_among_stray_files(name):
     ("names", "cause"),
     [
         ([], "no file is named as an operator's output"),
-        (["input.bin"], "no file is named as an operator's output"),
+        (["input.bin"], "input.bin: it has 1,440 values"),
         (["0.bin", "op0.raw"], "0.bin and op0.raw are both the output of operator 0"),
         (["0.bin", "000_conv_2d/output.bin"], "both the output of operator 0"),
-        (["0.bin", "input.bin", "input_0.raw"], "both the input of the model"),
         (["0.bin", "input_1.bin"], "the model has 1 input"),
         (["8.bin"], "8.bin: its name says operator 8, but the model's operators are 0 to 7"),
         (["7.bin", "6/output.bin", "input.bin"], "input.bin: it has 1,440 values"),
@@ -72,6 +71,13 @@ def test_refusals(names, cause):
         Dump(".", MODEL._compiled)
 
 
+def test_two_files_for_the_input():
+    for name, array in {"0.bin": TRACE[0], "input.bin": X, "input_0.raw": X}.items():
+        save(name, array)
+    with pytest.raises(qstage.ValidationError, match="both the input of the model"):
+        Dump(".", MODEL._compiled)
+
+
 def test_the_manifest():
     export(qstage.Model(small_network(), like="tflite-micro", rounding="single")._compiled, Path("out"))
     dump = Dump("out", MODEL._compiled)
@@ -81,15 +87,14 @@ def test_the_manifest():
         with pytest.raises(qstage.ValidationError, match=cause):
             Dump("out", MODEL._compiled)
     with pytest.raises(qstage.ValidationError, match="not a folder"):
-        Dump("out/input.npy", MODEL._compiled)
+        Dump("out/missing.npy", MODEL._compiled)
 
 
-def test_the_input_gives_the_samples_and_files_are_read_late():
+def test_the_input_gives_the_samples():
     save("input.bin", X[:1])
     save("0.bin", TRACE[0])
-    dump = Dump(".", MODEL._compiled)
     with pytest.raises(qstage.ValidationError, match=r"1,440 values.* 720"):
-        dump.output(MODEL.operators[0])
+        Dump(".", MODEL._compiled)
     same(Dump(".", MODEL._compiled, [X]).output(MODEL.operators[0]), TRACE[0])
 
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from .._base.errors import ValidationError
 from .._diagnose.case import flags
-from .._diagnose.compare import Outcome, compare
+from .._diagnose.compare import compare
+from .._diagnose.outcomes import Outcome
 from .._diagnose.whole_dump import with_one_runtime
 from .._models.compiled import CompiledModel
 from .._vectors.dump import Dump
@@ -37,7 +38,7 @@ def _note_other_runtime(dump: Dump, model: CompiledModel) -> None:
 
 
 def _check_some_compared(outcomes: Sequence[Outcome]) -> None:
-    if all(each.mismatches is None for each in outcomes):
+    if all(each.mismatches is None and not each.fault for each in outcomes):
         reasons = list(dict.fromkeys(each.reason for each in outcomes))
         raise ValidationError(f"no operator could be compared: {'; '.join(reasons[:3])}")
 
@@ -47,17 +48,18 @@ def _plot(outcomes: Sequence[Outcome], samples: int, args: argparse.Namespace) -
         if outcome.fault and outcome.fault.errors is not None:
             plot_fault(outcome.fault, samples, headline(outcome, outcome.fault), args.plot)
             return
-    print("No plot was drawn, because nothing differs.", file=sys.stderr)
+    reason = "no dumped value differs" if any(each.fault for each in outcomes) else "nothing differs"
+    print(f"No plot was drawn, because {reason}.", file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_sample_arguments(parser)
     parser.add_argument(
-        "folder",
+        "dump",
         type=user_path,
-        metavar="FOLDER",
-        help="the dump: a folder with files such as input.bin and 3.bin, or with the layout of an export",
+        metavar="DUMP",
+        help="a log, a folder with files such as input.bin and 3.bin, or a folder with the layout of an export",
     )
     add_input_argument(parser, "the dump's input")
     parser.add_argument(
@@ -72,14 +74,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
     given = read_inputs(args.input, model, args.samples)[0] if args.input else None
-    dump = Dump(args.folder, model, given, args.samples, args.stream)
+    dump = Dump(args.dump, model, given, args.samples, args.stream)
     with progress() as show:
         outcomes = with_one_runtime(model, dump, list(compare(model, dump, show)))
     _check_some_compared(outcomes)
     _note_other_runtime(dump, model)
     note_fresh_state(model, dump.stream)
-    strays = dump.strays()
-    print(json.dumps(as_json(outcomes, strays), indent=2) if args.json else as_text(outcomes, strays, dump.samples))
+    strays, notes = dump.strays(), dump.notes()
+    print(
+        json.dumps(as_json(outcomes, strays, notes), indent=2)
+        if args.json
+        else as_text(outcomes, strays, dump.samples, notes)
+    )
     if args.plot:
         _plot(outcomes, dump.samples, args)
     if any(each.fault for each in outcomes):

@@ -9,8 +9,8 @@ import numpy as np
 from .._base.values import Array
 from .._diagnose.buffers import as_bytes
 from .._diagnose.case import Case
-from .._diagnose.compare import Fault
 from .._diagnose.guesses import real_scale
+from .._diagnose.outcomes import Fault
 from .._models.operator import stage_for
 from .options import save_plot
 

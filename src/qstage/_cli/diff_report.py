@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._diagnose.compare import Fault, Outcome
 from .._diagnose.evidence import Finding
+from .._diagnose.outcomes import NOT_RUN, Fault, Outcome
 from .._diagnose.report import wrap
 from .._diagnose.worked import runs
 from .._vectors.layout import result_names
@@ -82,6 +82,8 @@ def as_json(outcomes: Sequence[Outcome], strays: Sequence[Stray], notes: Sequenc
 
 
 def _count(outcome: Outcome, samples: int) -> str:
+    if outcome.mismatches is None:
+        return "its CRC differs"
     size = samples * outcome.operator.results[outcome.fault.position if outcome.fault else 0].size
     things = "accumulators" if outcome.fault and outcome.fault.in_accumulators else "values"
     if outcome.fault and len(outcome.operator.results) > 1:
@@ -132,7 +134,7 @@ def _also_wrong(wrong: Sequence[tuple[Outcome, Fault]], samples: int) -> list[st
 def _not_compared(outcomes: Sequence[Outcome]) -> list[str]:
     indices: dict[str, list[int]] = {}
     for outcome in outcomes:
-        if outcome.mismatches is None:
+        if outcome.mismatches is None and not outcome.fault:
             indices.setdefault(outcome.reason, []).append(outcome.operator.index)
     return [f"Not compared: operator(s) {runs(listed, len(listed))} ({reason})." for reason, listed in indices.items()]
 
@@ -140,8 +142,10 @@ def _not_compared(outcomes: Sequence[Outcome]) -> list[str]:
 def what_is_left(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> str:
     """Say which of the dump's possible tensors were not compared. The text is empty if all were."""
     parts = []
-    if skipped := [each.operator.index for each in outcomes if each.skipped]:
+    if skipped := [each.operator.index for each in outcomes if each.skipped and each.reason != NOT_RUN]:
         parts.append(f"the output of operator(s) {runs(skipped)}, which qstage does not compute")
+    if not_run := [each.operator.index for each in outcomes if each.reason == NOT_RUN]:
+        parts.append(f"operator(s) {runs(not_run)}, which the device did not run")
     if names := [stray.name for stray in strays if stray.could_be_output]:
         more = f" and {len(names) - 1} more file(s)" if len(names) > 1 else ""
         parts.append(f"{names[0]}{more}, which could hold an operator's output")
@@ -150,7 +154,7 @@ def what_is_left(outcomes: Sequence[Outcome], strays: Sequence[Stray]) -> str:
 
 def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int, notes: Sequence[str] = ()) -> str:
     wrong = [(each, each.fault) for each in outcomes if each.fault]
-    compared = sum(each.mismatches is not None for each in outcomes)
+    compared = sum(each.mismatches is not None or bool(each.fault) for each in outcomes)
     if wrong:
         verdict = f"{len(wrong)} wrong"
     elif what_is_left(outcomes, strays):

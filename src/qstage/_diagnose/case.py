@@ -1,12 +1,13 @@
 """A device's tensors, and one operator whose output is wrong among them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._models.operator import Operator
 from .._runtimes.table import TABLE
+from .._vectors.arrangements import Arrangement
 
 
 class Source(Protocol):
@@ -20,6 +21,15 @@ class Source(Protocol):
     def layer_input(self, operator: Operator) -> Array | None: ...
     def accumulators(self, operator: Operator) -> Array | None: ...
     def set_aside(self, name: str, operator: Operator) -> None: ...
+
+
+@runtime_checkable
+class Log(Protocol):
+    """A source that may say more about an operator than its values."""
+
+    def crcs(self, operator: Operator, position: int) -> list[int]: ...
+    def did_not_run(self, operator: Operator) -> bool: ...
+    def padding(self, operator: Operator, position: int) -> tuple[Arrangement, Array] | None: ...
 
 
 WHOLE_MODELS = [name for name, runtime in TABLE.items() if runtime.families]

@@ -6,9 +6,10 @@ from itertools import islice
 from .._base.errors import ValidationError
 from .._models.compiled import CompiledModel
 from .case import Source
-from .compare import Outcome, compare
+from .compare import compare
 from .operator_faults import rounding_finding
 from .other_rules import Pair
+from .outcomes import Outcome
 
 
 def _gives_all(pair: Pair, model: CompiledModel, source: Source, outcomes: Sequence[Outcome]) -> bool:

@@ -20,7 +20,12 @@ class Arrangement(NamedTuple):
 
 
 CHANNELS_FIRST = Arrangement("layout", "dumped its output channels-first", "np.moveaxis(output, -1, 1)")
-OFFSET = Arrangement("zero-point", "dumped its bytes offset by 128, as if uint8 and int8 were swapped", "output.view('uint8') ^ 128")
+OFFSET = Arrangement(
+    "zero-point", "dumped its bytes offset by 128, as if uint8 and int8 were swapped", "output.view('uint8') ^ 128"
+)
+OFFSET_INPUT = Arrangement(
+    "zero-point", "dumped its input offset by 128, as if uint8 and int8 were swapped", "input.view('uint8') ^ 128"
+)
 
 
 def padded_sizes(tensor: Tensor) -> list[int]:
@@ -30,12 +35,16 @@ def padded_sizes(tensor: Tensor) -> list[int]:
     return [tensor.size // channels * each for each in sorted(padded)]
 
 
-def to_channels_last(array: Array, tensor: Tensor) -> Array:
+def _to_channels_last(array: Array, tensor: Tensor) -> Array:
     """Reorder values that were dumped channels-first into the model's order."""
     if len(tensor.shape) < 3:
         return array
     by_channel = array.reshape(-1, tensor.shape[-1], prod(tensor.shape[1:-1]))
     return np.ascontiguousarray(by_channel.swapaxes(1, 2)).reshape(array.shape)
+
+
+def _offset(array: Array) -> Array:
+    return (array.view(np.uint8) ^ np.uint8(128)).view(array.dtype)
 
 
 def arrangements(dumped: Array, tensor: Tensor, samples: int) -> Iterator[tuple[Arrangement | None, Array]]:
@@ -45,9 +54,9 @@ def arrangements(dumped: Array, tensor: Tensor, samples: int) -> Iterator[tuple[
     if stored == channels:
         yield None, dumped
         if len(tensor.shape) >= 3:
-            yield CHANNELS_FIRST, to_channels_last(dumped, tensor)
+            yield CHANNELS_FIRST, _to_channels_last(dumped, tensor)
         if dumped.itemsize == 1:
-            yield OFFSET, (dumped.view(np.uint8) ^ np.uint8(128)).view(dumped.dtype)
+            yield OFFSET, _offset(dumped)
     else:
         padded = Arrangement("layout", f"pads its {channels} channels to {stored}", f"pad the last axis to {stored}")
         yield padded, dumped.reshape(-1, stored)[:, :channels].ravel()
@@ -56,3 +65,13 @@ def arrangements(dumped: Array, tensor: Tensor, samples: int) -> Iterator[tuple[
         how = f"with {stored} channels, output.reshape(-1, {width}, {stored // _BRICK}, {_BRICK}).swapaxes(1, 2)"
         pixels = dumped.reshape(-1, stored // _BRICK, width, _BRICK).swapaxes(1, 2).reshape(-1, stored)
         yield Arrangement("layout", "stores its channels in blocks of 16 (NHCWB16)", how), pixels[:, :channels].ravel()
+
+
+def rearranged(values: Array, tensor: Tensor) -> Iterator[Array]:
+    """Yield what a device with each arrangement of the same size would store for these values."""
+    places = np.arange(values.size)
+    for arrangement, order in arrangements(places, tensor, values.size // tensor.size):
+        if arrangement:
+            yield values.ravel()[np.argsort(order)]
+    if values.itemsize == 1:
+        yield _offset(values)

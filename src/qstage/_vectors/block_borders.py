@@ -116,7 +116,8 @@ class Borders:
             slots = [slot for slot in slots if slot.operator]
         place, total = 0, int(lines.totals[-1])
         if block.label and (block.label.says_which or named):
-            begin = next((size for size in sorted(self._sizes(named)) if lines.ends_at(size, at_break=True)), 0)
+            at_break = bool(named and named.operator)  # outputs with no labels may follow the model's input directly
+            begin = next((size for size in sorted(self._sizes(named)) if lines.ends_at(size, at_break)), 0)
             if not begin:
                 yield block
                 return

@@ -54,7 +54,9 @@ def _packed(table: Table) -> Iterator[Form]:
         return
     filled = ("".join(word.zfill(2 * width) for word in chunk[0].split()) for chunk in _CHUNK.finditer(text))
     words = np.frombuffer(b"".join(map(bytes.fromhex, filled)), np.uint8).reshape(-1, width)
-    yield Form(f"words of {width} bytes with the lowest byte first in memory", words[:, ::-1].ravel(), True, width - 1, 16)
+    yield Form(
+        f"words of {width} bytes with the lowest byte first in memory", words[:, ::-1].ravel(), True, width - 1, 16
+    )
     written = np.frombuffer(bytes.fromhex(text), np.uint8) if table.is_regular else words.ravel()
     yield Form(f"words of {width} bytes in the order of their digits", written, True, width - 1, 16)
 

@@ -16,7 +16,9 @@ _SAMPLED_LINES, _SAMPLED_TEXT = 64, 2**14
 _FEWEST_RISING = 6  # fewer values rise by chance
 _FIRST_WORD = re.compile(r"(?m)^(?:([^\s*]+) *)?")
 # What is certainly an address, and then the last number of any prefix, which may be a time instead.
-_CERTAIN = [re.compile(rf"(?im)^(?:{each})?.*") for each in (r"@(\w+)", r".*?\b0x([0-9a-f]+)", r".*\w\[ *(\d+)\] *[=:]")]
+_CERTAIN = [
+    re.compile(rf"(?im)^(?:{each})?.*") for each in (r"@(\w+)", r".*?\b0x([0-9a-f]+)", r".*\w\[ *(\d+)\] *[=:]")
+]
 _LAST_NUMBER = re.compile(r"(?im)^(?:.*\b([0-9a-f]{1,16})\b)?.*")
 
 
@@ -119,8 +121,15 @@ def _with_stars(table: Table, addresses: list[str], allowance: Allowance) -> Ite
             continue
         for spans in _spans(table, table.counts[kept][:-1]):
             times = -(-np.diff(starts) // np.maximum(spans, 1))  # the last word may be only partly used
-            if (times >= 1).all() and (times[~is_repeated] == 1).all() and (np.diff(starts) == times * spans)[:-1].all():
-                parts = [allowance.repeat(f"{lines[at]} ", int(n) - 1) + lines[at] for at, n in zip(kept, [*times, 1], strict=True)]
+            if (
+                (times >= 1).all()
+                and (times[~is_repeated] == 1).all()
+                and (np.diff(starts) == times * spans)[:-1].all()
+            ):
+                parts = [
+                    allowance.repeat(f"{lines[at]} ", int(n) - 1) + lines[at]
+                    for at, n in zip(kept, [*times, 1], strict=True)
+                ]
                 yield replace(table, text="\n".join(parts))
                 break
 

@@ -19,6 +19,7 @@ from .log_lines import MOST_TEXT_BYTES, Allowance, Lines, split_lines
 
 MOST_BLOCKS = 2**18
 FEW = 4  # a line of this many numbers or fewer may be a shape or a time
+NO_VALUES = "no values follow its label"
 
 _RECORDS = [
     ("Intel HEX", "ihex", re.compile(r"\s*:[0-9A-Fa-f]{10,}\s")),
@@ -89,7 +90,7 @@ class _Scanner:
         self.blocks: list[Block] = []
         self.crcs: list[tuple[Block, str]] = []
         self.label: Label | None = None
-        self.heading = 0
+        self.heading, self.shape = 0, ""
         self.open: dict[str, Block] = {}  # the blocks under the label, by their shape
         self.is_empty = False  # no block worth the name follows the label yet
         self.lends = False  # "input:" or "output:" would now mean that of the label's operator
@@ -106,7 +107,7 @@ class _Scanner:
     def close(self) -> None:
         label = self.label
         if label and label.operator is not None and label.role == "output" and not self.open:
-            self.add(self.heading, label).problem = "no values follow its label"
+            self.add(self.heading, label).problem = NO_VALUES
 
     def start(self, line: int, label: Label, in_prefix: bool) -> None:
         last = self.label
@@ -148,6 +149,9 @@ class _Scanner:
             block.problem = "other text, such as ... or x, stands among or after its values"
 
     def values(self, line: int, shape: str, prefixes: list[str], values: list[str]) -> None:
+        if values == ["*"]:  # it repeats the line before it, but has no prefix
+            shape = self.shape
+        self.shape = shape
         if shape not in self.open:
             self.open[shape] = self.add(line, self.label, shape)
         self.open[shape].runs.append(Run(line, len(values), "\n".join(prefixes), "\n".join(values)))
@@ -204,7 +208,9 @@ def read_blocks(path: Path, labeller: Labeller) -> list[Block]:
         raise ValidationError("it is UTF-16 or binary; a text must be UTF-8, and a binary file's name must end in .bin")
     for name, flag, pattern in _RECORDS:
         if pattern.match(text):
-            raise ValidationError(f"it is {name}; convert it with: objcopy -I {flag} -O binary {path.name} {path.stem}.bin")
+            raise ValidationError(
+                f"it is {name}; convert it with: objcopy -I {flag} -O binary {path.name} {path.stem}.bin"
+            )
     scanner = _Scanner(path, labeller)
     for lines in split_lines(text, scanner.allowance):
         scanner.take(lines)

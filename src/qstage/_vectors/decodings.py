@@ -56,21 +56,27 @@ def _as_values(form: Form, numbers: Array, slot: Slot, samples: int, widened_to:
                 yield Decoding(f"{name} that are accumulators", sums, True, base=form.base)
 
 
-def _of_form(form: Form, slot: Slot, samples: int) -> Iterator[Decoding]:
+def _of_size(form: Form, slot: Slot, samples: int, size: int) -> Iterator[Decoding]:
     assert slot.tensor
     numbers, dtype = form.numbers, slot.tensor.dtype
-    for size in [slot.tensor.size, *(padded_sizes(slot.tensor) if slot.is_result else [])]:
-        count = samples * size
-        if not form.are_bytes and numbers.size == count and not (dtype.kind == "f" and form.base == 16):
-            yield from _as_values(form, numbers, slot, samples, "")
-        for width in _WIDTHS if dtype.kind != "f" else [dtype.itemsize]:
-            if width < dtype.itemsize or not 0 <= numbers.size - count * width <= form.spare:
-                continue
-            content = numbers if form.are_bytes else _narrowed(numbers, np.dtype(np.int8)) if width > 1 else None
-            if content is not None:
-                stored = dtype if width == dtype.itemsize else np.dtype(f"i{width}")
-                words = np.frombuffer(content[: count * width].tobytes(), stored.newbyteorder("<"))
-                yield from _as_values(form, words, slot, samples, "" if stored == dtype else stored.name)
+    count = samples * size
+    if not form.are_bytes and numbers.size == count and not (dtype.kind == "f" and form.base == 16):
+        yield from _as_values(form, numbers, slot, samples, "")
+    for width in _WIDTHS if dtype.kind != "f" else [dtype.itemsize]:
+        if width < dtype.itemsize or not 0 <= numbers.size - count * width <= form.spare:
+            continue
+        content = numbers if form.are_bytes else _narrowed(numbers, np.dtype(np.int8)) if width > 1 else None
+        if content is not None:
+            stored = dtype if width == dtype.itemsize else np.dtype(f"i{width}")
+            words = np.frombuffer(content[: count * width].tobytes(), stored.newbyteorder("<"))
+            yield from _as_values(form, words, slot, samples, "" if stored == dtype else stored.name)
+
+
+def _of_form(form: Form, slot: Slot, samples: int) -> list[Decoding]:
+    """Take the channels as padded only if the numbers do not fit otherwise."""
+    assert slot.tensor
+    sizes = [slot.tensor.size, *(padded_sizes(slot.tensor) if slot.is_result else [])]
+    return next(filter(None, (list(_of_size(form, slot, samples, size)) for size in sizes)), [])
 
 
 def decodings(block: Block, slot: Slot, samples: int) -> list[Decoding]:
@@ -79,7 +85,15 @@ def decodings(block: Block, slot: Slot, samples: int) -> list[Decoding]:
         return []
     if isinstance(block, TensorFile) and block.parsed is None and block.path.suffix.lower() != ".dat":
         try:
-            return [Decoding("a tensor file", block.plain(slot.tensor, samples, slot.operator is None).ravel())]
+            values = block.plain(slot.tensor, samples, slot.operator is None).ravel()
+            stored = (
+                block.forms[0].numbers.dtype
+                if block.path.suffix.lower() == ".npy" and values.dtype.kind != "f"
+                else values.dtype
+            )
+            return [
+                Decoding("a tensor file", values, widened_to=stored.name if stored.itemsize > values.itemsize else "")
+            ]
         except ValidationError as error:
             block.refusal = block.refusal or str(error)
             if block.length == samples * (slot.tensor.nbytes if slot.operator else slot.tensor.size) and (

@@ -2,35 +2,28 @@
 
 import json
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from .._base.errors import ValidationError, blaming
 from .._base.values import Array
 from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from .._models.operator import Operator
-from .arrangements import arrangements
-from .blocks import FEW, Block
+from .arrangements import Arrangement, arrangements
+from .blocks import Block
 from .decodings import Decoding
 from .dump_files import DumpFiles
-from .layout import EACH_LAYER_SEEDED, FORMAT, HEADER, MANIFEST, PARAMETERS
+from .layout import EACH_LAYER_SEEDED, FORMAT, MANIFEST
+from .leftovers import Leftovers
 from .matching import Matcher, place_of
-from .namings import LEFT_OUT, Slot
-from .strays import OutputCounts, Stray, could_hold, visible_files
-from .tensor_files import ENDINGS, c_array_names
+from .namings import Slot
+from .strays import Stray, visible_files
+from .tensor_files import ENDINGS
 from .trial import crcs_of
 
-_EXPORTED = re.compile(  # the arrays of a header
-    rf"model_input(?:_\d+)?|op\d+_(?:input|acc|(?:output|state)(?:_\d+)?|{'|'.join(PARAMETERS)})"
-)
-_MANY = 16  # a block of this many values is a tensor or a part of one, whatever its size
 _MOST_REASONS = 5
 
 
@@ -91,16 +84,16 @@ class Dump:
         self._trial = self._matcher.match()
         self._placement = self._trial.placement
         self.samples = self._placement.samples
-        self._used = self._placement.placed
+        self._leftovers = Leftovers(self._matcher, self._placement, self._values, bool(self._given))
         self._slots = {(slot.operator, slot.name): slot for slot in self._placement.values}
         self._forms: dict[str, Block] = {}  # what is unusual about the values, and the first block with that
         self._check_has_outputs()
         self._check_crcs()
 
     def _check_has_outputs(self) -> None:
-        if any(slot.operator and not slot.name.startswith("input") for slot in self._used.values()):
+        if any(slot.operator and not slot.name.startswith("input") for slot in self._placement.placed.values()):
             return
-        reasons = [*self._files.refusals.values(), *self._reasons()]
+        reasons = [*self._files.refusals.values(), *islice(self._leftovers.reasons(), 1)]
         if self._placement.not_run:
             reasons.insert(0, "The device did not run the operators that it names")
         advice = (
@@ -117,7 +110,7 @@ class Dump:
             values = self._values(slot)
             if values is None:
                 if not slot.is_result:
-                    self._set_aside(lines, "the dump has no values to check this CRC with")
+                    self._leftovers.add(lines, "the dump has no values to check this CRC with")
                 continue
             found, stated = crcs_of(values, len(lines)), [line.crc for line in lines]
             for line, crc, wanted in zip(lines, found, stated, strict=True):
@@ -125,7 +118,7 @@ class Dump:
                 if crc != wanted and any(each.path == line.path for each in self._placement.values.get(slot, [line])):
                     raise ValidationError(f"{place_of(line)}: {reason}; they must agree, so capture the log again")
                 if crc != wanted:
-                    self._set_aside([line], reason)
+                    self._leftovers.add([line], reason)
 
     # ---- Its values ----
 
@@ -139,7 +132,9 @@ class Dump:
             self._forms.setdefault(f"Values that are widened to {decoded.widened_to} were read as they are", block)
         elif decoded.are_accumulators:
             self._forms.setdefault("Values that are too large for an output were compared as accumulators", block)
-        elif decoded.name.startswith(("words", "octal")) or any(block is each for each in self._trial.questions.values()):
+        elif decoded.name.startswith(("words", "octal")) or any(
+            block is each for each in self._trial.questions.values()
+        ):
             self._forms.setdefault(f"Digits that have several readings were read as {decoded.name}", block)
         return decoded
 
@@ -149,9 +144,10 @@ class Dump:
         decoded = self._decoded(slot)
         if not slot or not slot.tensor or not decoded or decoded.are_accumulators:
             return None
-        if decoded.values.size != self.samples * slot.tensor.size:  # its channels are padded
-            return decoded.values
-        return decoded.values.reshape(-1, *slot.tensor.shape[1:] if slot.tensor.shape[:1] == (1,) else slot.tensor.shape)
+        each = arrangements(decoded.values, slot.tensor, self.samples)
+        values = next(values for arrangement, values in each if arrangement == self._trial.padded.get(slot))
+        shape = slot.tensor.shape
+        return values.reshape(shape if self.samples == 1 else (-1, *shape[shape[:1] == (1,) :]))
 
     def _results(self, operator: Operator) -> list[Slot]:
         """`operator` may belong to the same model as compiled for another runtime."""
@@ -164,7 +160,7 @@ class Dump:
         return self._values(self._matcher.namings.inputs[position])
 
     def output(self, operator: Operator, position: int = 0) -> Array | None:
-        """Read one of the operator's `results`. It has more values than the tensor if its channels are padded."""
+        """Read one of the operator's `results`. Padded channels are removed."""
         return self._values(self._results(operator)[position]) if position < len(operator.results) else None
 
     def layer_input(self, operator: Operator) -> Array | None:
@@ -182,106 +178,33 @@ class Dump:
         """Give the CRC-32 of each sample of a result, or one for all samples, or none."""
         return [line.crc or 0 for line in self._placement.crcs.get(self._results(operator)[position], [])]
 
+    def padding(self, operator: Operator, position: int) -> tuple[Arrangement, Array] | None:
+        """If a result's channels are padded, give its arrangement and all its dumped values."""
+        slot = self._results(operator)[position]
+        arrangement = self._trial.padded.get(slot)
+        return (arrangement, decoded.values) if arrangement and (decoded := self._decoded(slot)) else None
+
     def did_not_run(self, operator: Operator) -> bool:
         return self._model.operators[operator.index] in self._placement.not_run
 
     # ---- What was not used ----
 
-    def _set_aside(self, blocks: Sequence[Block], reason: str) -> None:
-        for block in blocks:
-            self._used.pop(block, None)
-            self._placement.reasons[block] = reason
-
     def set_aside(self, name: str, operator: Operator) -> None:
         """Note that a tensor was read, but that the comparison could not account for it."""
         slot = self._beside(operator, name)
         if slot and not self._has_separate_layers:  # there no layer's input comes from the operator before it
-            self._set_aside(self._placement.values[slot], "it differs from the tensor that feeds the operator")
-
-    def _repeats_a_tensor(self, block: Block, slot: Slot) -> bool:
-        """Tell whether a block only says again what the compared tensors say."""
-        origin = self._matcher.namings.of_tensor.get(slot.tensor)
-        if not origin or not slot.tensor:
-            return False
-        if block.crc is not None and self.samples == 1 and block.crc in [line.crc for line in self._placement.crcs.get(origin, [])]:
-            return origin.is_result and block not in self._placement.crcs[origin]
-        if (values := self._values(origin)) is None:
-            return False
-        if block.crc is not None:
-            return crcs_of(values, 1) == [block.crc]
-        _, values = next(arrangements(values, slot.tensor, self.samples))
-        return any(np.array_equal(each.values, values) for each in self._matcher.decode(block, slot, self.samples))
-
-    def _is_accounted_for(self, block: Block) -> bool:
-        slot = self._placement.slots.get(block)
-        if slot is None or slot == LEFT_OUT:
-            return False
-        if block.not_run:
-            return slot.operator is not None
-        if not slot.operator and self._given:  # a log's own input must be the given one
-            return block.is_required or self._repeats_a_tensor(block, slot)
-        is_compared = block in self._used and not (slot.operator and slot.name.startswith("input_"))
-        return is_compared or self._repeats_a_tensor(block, slot)
-
-    def _could_be_output(self, block: Block, counts: OutputCounts) -> bool:
-        slot = self._placement.slots.get(block)
-        if slot == LEFT_OUT:
-            return False
-        if block.is_required or block.is_rest or not block.has_values:
-            return True
-        is_missing = slot is not None and slot not in self._placement.values
-        if block.problem.startswith("no values"):
-            return is_missing and slot not in self._placement.crcs
-        is_announced = is_missing and bool(block.label and block.label.role and not block.shape)
-        is_long = block.length >= _MANY or (is_missing and block.length > FEW) or counts.is_one(block.length)
-        return bool(block.problem) or is_announced or (is_long and not _is_prose(block))
-
-    def _left_over(self) -> dict[Path, list[Block]]:
-        left: dict[Path, list[Block]] = {}
-        for block in self._matcher.blocks:
-            if not self._is_accounted_for(block):
-                left.setdefault(block.path, []).append(block)
-        return left
-
-    def _counts(self) -> OutputCounts:
-        return OutputCounts([tensor.size for each in self._model.operators for tensor in each.results], self.samples)
-
-    def _reasons(self) -> Iterator[str]:
-        counts = self._counts()
-        for block in (block for blocks in self._left_over().values() for block in blocks):
-            reason = block.problem or self._placement.reasons.get(block)
-            if reason and self._could_be_output(block, counts):
-                yield f"{place_of(block)} was not used: {reason}"
+            self._leftovers.add(self._placement.values[slot], "it differs from the tensor that feeds the operator")
 
     def notes(self) -> list[str]:
         """Say how the dump was read, if not in the usual way, and why the first unused blocks were not."""
         description = self._placement.naming.description
         notes = [f"The dump was read {description}"] if description else []
         notes += [f"{form}, as in {place_of(block)}" for form, block in self._forms.items()]
-        notes += [*self._files.refusals.values(), *islice(self._reasons(), _MOST_REASONS)]
+        notes += [*self._files.refusals.values(), *islice(self._leftovers.reasons(), _MOST_REASONS)]
         return [f"{note}." for note in notes]
 
     def strays(self) -> list[Stray]:
         """List the files and blocks that the comparison has not used so far."""
-        counts, left, strays = self._counts(), self._left_over(), []
-        totals = Counter(block.path for block in self._matcher.blocks)
-        for path in (each for each in self._paths if each not in self._no_tensors):
-            name, blocks = path.name if path == self.path else path.relative_to(self.path).as_posix(), left.get(path, [])
-            if any(self._placement.slots.get(block) == LEFT_OUT for block in blocks) and len(blocks) == totals[path]:
-                strays.append(Stray(name, any(self._could_be_output(block, counts) for block in blocks)))
-            elif len(blocks) == totals[path] or any(not block.line for block in blocks):
-                is_named = any(block.is_required or (block.line and self._could_be_output(block, counts)) for block in blocks)
-                strays.append(Stray(name, is_named or could_hold(path, counts)))
-            elif path.name.lower() == HEADER and path != self.path:
-                strays += [Stray(f"{name}: {each}", True) for each in c_array_names(path) if not _EXPORTED.fullmatch(each)]
-            else:
-                for block in blocks:
-                    if (could := self._could_be_output(block, counts)) or not _is_prose(block):
-                        label = f" ({block.label.text})" if block.label else ""
-                        strays.append(Stray(f"{name}: line {block.line}{label}", could))
-        return strays
-
-
-def _is_prose(block: Block) -> bool:
-    """Tell whether a block is only single lines that end in a number, such as "free heap: 5120"."""
-    return bool(block.line) and all(run.lines == 1 and " " not in run.values for run in block.runs) and block.has_values
+        folder = self.path if self.path.is_dir() else self.path.parent
+        names = {path: path.relative_to(folder).as_posix() for path in self._paths if path not in self._no_tensors}
+        return list(self._leftovers.strays(names))

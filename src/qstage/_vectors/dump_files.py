@@ -38,7 +38,7 @@ class TensorFile(Block):
         return read_tensor(self.path, tensor, samples, any_shape=not is_model_input, c_array=self.c_array)
 
     @property
-    def forms(self) -> list[Form]:  # type: ignore[override]
+    def forms(self) -> list[Form]:
         if self.parsed is not None:
             return [Form("numbers", self.parsed.ravel())]
         if self.c_array:
@@ -62,7 +62,7 @@ def _natural(path: Path) -> list[tuple[int, str]]:
 
 
 class DumpFiles:
-    """`blocks` has the blocks of all files, `parameters` an export's own files, and `refusals` the logs that were not read."""
+    """`parameters` are an export's own files, and `refusals` say why a log was not read."""
 
     def __init__(self, root: Path, paths: list[Path], model: CompiledModel, samples: int | None) -> None:
         self._root, self._model, self._samples = root, model, samples
@@ -103,7 +103,8 @@ class DumpFiles:
         if numbers and path.name.lower() == HEADER:
             operator = self._namings.operator(numbers[-1], path.parent)
             if operator:
-                has_acc = f"{c_prefix(operator)}acc" in c_array_names(path)
+                with blaming(str(path)):
+                    has_acc = f"{c_prefix(operator)}acc" in c_array_names(path)
                 names = ["input"] if operator.layer and operator.inputs else []
                 for name in [*names, *(["acc"] if has_acc else []), *result_names(operator)]:
                     self._take_array(path, label(name), c_prefix(operator) + name)

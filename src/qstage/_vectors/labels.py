@@ -16,9 +16,7 @@ _ROLES = {
     "state": r"state(?=[_\d:]|$)",
     "parameter": r"weights?|bias(?:es)?|multipliers?",
 }
-_ROLE = re.compile(
-    rf"(?<![a-z])(?:{'|'.join(f'(?P<{role}>{words})' for role, words in _ROLES.items())})(?![a-z])"
-)
+_ROLE = re.compile(rf"(?<![a-z])(?:{'|'.join(f'(?P<{role}>{words})' for role, words in _ROLES.items())})(?![a-z])")
 _ROLE_NUMBER = re.compile(r"_?(\d{1,9})(?![\dx])| (\d{1,9}) *(?::|$)")
 _OPERATOR = re.compile(rf"(?<![a-z])(?:{OPERATOR_WORDS})(?:[ _#=:-]{{0,3}}|\[)(\d{{1,9}})(?![\dx])")
 _TENSOR = re.compile(r"(?<![a-z])tensor[ _#-]{0,3}(\d{1,9})(?![\dx])")
@@ -59,7 +57,9 @@ class Labeller:
         for tensor in [*model.inputs, *(each for operator in model.operators for each in operator.outputs)]:
             for name in tensor.name, tensor.name.partition(";")[0]:
                 by_name.setdefault(_bare(name), set()).add(tensor)
-        self._tensors = {name: each.pop() for name, each in by_name.items() if len(each) == 1 and name.strip("0123456789")}
+        self._tensors = {
+            name: each.pop() for name, each in by_name.items() if len(each) == 1 and name.strip("0123456789")
+        }
 
     def numbers(self, text: str) -> tuple[int, ...]:
         return tuple(int(each[:18]) for each in re.findall(r"\d+", self._no_index.sub(" ", text.lower())))
@@ -83,7 +83,7 @@ class Labeller:
         )
 
     def of_line(self, line: str) -> Label | None:
-        """Read a line of a log, whose other numbers are times, sizes and addresses. Return None if it is not a label."""
+        """Read a line of a log, whose other numbers are times, sizes and addresses. It may have no label."""
         line = line[:_LONGEST].strip()
         label, text = self.of_name(line), line.lower()
         counted = self._kind.search(text) if label.kind else None

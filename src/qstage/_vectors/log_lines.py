@@ -1,7 +1,7 @@
 """Splits each line of a text into a prefix and its values.
 
-There is one rule for every tool and logger: the values are the numbers at the end of the line, and all that stands before
-them is the prefix. Before that, what a tool adds after its values is removed, and what it abbreviates is written out.
+There is one rule for every tool and logger: the values are the numbers at the end of the line, and all that stands
+before them is the prefix. First, what a tool adds after its values is removed, and what it abbreviates is written out.
 """
 
 import re

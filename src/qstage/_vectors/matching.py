@@ -1,7 +1,7 @@
 """The second step of reading a dump: from blocks to operators.
 
-Names and labels come first. If they fail or fit no content, one other naming may replace them for the whole dump, with the
-content as its evidence. A single block is never moved to make it match.
+Names and labels come first. If they fail or fit no content, one other naming may replace them for the whole dump, with
+the content as its evidence. A single block is never moved to make it match.
 """
 
 from bisect import bisect_right
@@ -30,7 +30,9 @@ def place_of(block: Block) -> str:
 
 
 class Matcher:
-    def __init__(self, model: CompiledModel, blocks: list[Block], given: dict[Tensor, Array], samples: int | None) -> None:
+    def __init__(
+        self, model: CompiledModel, blocks: list[Block], given: dict[Tensor, Array], samples: int | None
+    ) -> None:
         self._model, self._samples, self._has_input = model, samples, bool(given)
         self.namings, self.decode = Namings(model), Decoder()
         self._as_named = Naming("", self.namings.as_named)
@@ -106,37 +108,50 @@ class Matcher:
             if not slot.operator or trial.evidence.get(slot, EXACT) or (block.label and block.label.role):
                 continue
             for other in slots[before + 1 : after]:
-                if other != slot and other.operator and other.tensor and slot.tensor and other.tensor.size == slot.tensor.size:
+                if (
+                    other != slot
+                    and other.operator
+                    and other.tensor
+                    and slot.tensor
+                    and other.tensor.size == slot.tensor.size
+                ):
                     raise ValidationError(f"{place_of(block)}: it can be read as {slot}, or as {other}. {_SETTLE}")
 
     # ---- The choice ----
 
+    def _placements(self, named: Trial) -> Iterator[tuple[Placement, bool]]:
+        """Yield each different placement that finds a slot for every named file, and whether it may overrule a name."""
+        required, tried = [block for block in self.blocks if block.is_required], [named.placement.slots]
+        for naming, may_overrule in [*((each, True) for each in self.namings.others()), *self._orders(named)]:
+            slots = {}
+            for block in self.blocks:
+                with suppress(ValidationError):
+                    if slot := naming.slot(block):
+                        slots[block] = slot
+            if slots not in tried and all(block in slots for block in required):
+                tried.append(slots)
+                if not (placement := self._place(naming)).errors:
+                    yield placement, may_overrule
+
+    @staticmethod
+    def _is_better(trial: Trial, named: Trial, may_overrule: bool) -> bool:
+        placed, names = trial.placement.placed, named.placement
+        if trial.placement.errors or any(block not in placed for block in names.placed if block.length > FEW):
+            return False
+        if trial.placement.naming.is_explicit:
+            mends = bool(names.errors) or len(placed) > len(names.placed)
+            return trial.score > named.score or (mends and trial.score == named.score)
+        changed = {block: slot for block, slot in placed.items() if names.slots.get(block) != slot}
+        overrules = any(names.slots[block].operator for block in changed if block in names.slots)
+        confirmed = sum(bool(trial.evidence.get(slot)) for slot in set(changed.values()))
+        return trial.score > named.score and (not overrules or (may_overrule and confirmed > 1))
+
     def _rivals(self, named: Trial) -> Iterator[list[Trial]]:
         """Yield the trials of each other naming that fits the whole dump, and fits it better."""
-        names = named.placement
-        tried = [names.slots]
-        for naming, may_overrule in [*((each, True) for each in self.namings.others()), *self._orders(named)]:
-            with suppress(ValidationError):
-                slots = {block: slot for block in self.blocks if block.is_required and (slot := naming.slot(block))}
-                if len(slots) < sum(block.is_required for block in self.blocks):
-                    continue
-                placement = self._place(naming)
-                if placement.slots in tried or placement.errors:
-                    continue
-                tried.append(placement.slots)
-                trials = self._try(placement)
-                moved = {
-                    slot
-                    for block, slot in placement.placed.items()
-                    if block in names.slots and names.slots[block].operator not in (None, slot.operator)
-                }
-                confirmed = sum(bool(trials[0].evidence.get(slot)) for slot in moved)
-                lost = any(block not in placement.placed for block in names.placed if block.length > FEW)
-                if placement.errors or lost or (moved and not naming.is_explicit and not (may_overrule and confirmed > 1)):
-                    continue
-                mends = naming.is_explicit and (names.errors or len(placement.placed) > len(names.placed))
-                if trials[0].score > named.score or (mends and trials[0].score == named.score):
-                    yield trials
+        for placement, may_overrule in self._placements(named):
+            trials = self._try(placement)
+            if self._is_better(trials[0], named, may_overrule):
+                yield trials
 
     def _is_settled(self, named: Trial) -> bool:
         placement, placed = named.placement, named.placement.placed

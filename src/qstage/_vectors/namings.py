@@ -62,7 +62,9 @@ class Namings:
         """Return the operator, or None if it is left out."""
         count = len(self._model.operators)
         if not 0 <= index < count + self._model.graph.nodes_left_out:
-            raise ValidationError(f"{path}: its name says operator {index}, but the model's operators are 0 to {count - 1}")
+            raise ValidationError(
+                f"{path}: its name says operator {index}, but the model's operators are 0 to {count - 1}"
+            )
         return self._model.operators[index] if index < count else None
 
     def _of_operator(self, operator: Operator | None, label: Label) -> Slot | None:
@@ -108,12 +110,18 @@ class Namings:
             position = int(match[1] or 0)
             if position >= len(self.inputs) or (len(self.inputs) > 1 and not match[1]):
                 names = ", ".join(slot.name for slot in self.inputs)
-                raise ValidationError(f"{block.path}: the model has {len(self.inputs)} input(s); the file names must be {names}")
+                raise ValidationError(
+                    f"{block.path}: the model has {len(self.inputs)} input(s); the file names must be {names}"
+                )
             return self.inputs[position]
         if is_flat_file:
             return self._of_operator(self.operator(label.numbers[-1], block.path), Label(""))
         is_model_input = label.role == "input" and label.numbers == (label.position,)
-        if label.operator is None and label.numbers and not (label.tensor or label.tensor_index is not None or is_model_input):
+        if (
+            label.operator is None
+            and label.numbers
+            and not (label.tensor or label.tensor_index is not None or is_model_input)
+        ):
             return self._of_operator(self.operator(label.numbers[-1], block.path), label)
         return self._as_written(block)
 
@@ -160,6 +168,10 @@ class Namings:
         }
         for place, ordinal in (-1, "last"), (0, "first"), (1, "second"), (2, "third"):
             for meaning, find in meanings.items():
-                yield Naming(f"with the {ordinal} number of each name as {meaning}", partial(self._by_number, place, find))
+                yield Naming(
+                    f"with the {ordinal} number of each name as {meaning}", partial(self._by_number, place, find)
+                )
         for first in 0, 1:
-            yield Naming(f"with each name counting the operators of its kind from {first}", partial(self._by_kind, first))
+            yield Naming(
+                f"with each name counting the operators of its kind from {first}", partial(self._by_kind, first)
+            )

@@ -93,9 +93,8 @@ class Placement:
         fitting = []
         for claim in claims:
             block, slot = claim
-            if block.crc is not None and slot.tensor and slot.name != "acc":
-                fitting.append(claim)
-            elif slot.tensor and (self._is_read_late(claim) or self._decode(block, slot, samples)):
+            is_crc = block.crc is not None and slot.name != "acc"
+            if slot.tensor and (is_crc or self._is_read_late(claim) or self._decode(block, slot, samples)):
                 fitting.append(claim)
             else:
                 self.reasons[block] = why_not(block, slot, samples)
@@ -129,7 +128,9 @@ class Placement:
     def _count_samples(self, files: list[list[Claim]], logs: list[list[list[Claim]]]) -> int:
         """Count the samples of the model's input, or else of the first output."""
         claims = [(claim, len(log)) for file, log in zip(files, logs, strict=True) for claim in file]
-        for (block, slot), inferences in sorted(claims, key=lambda each: (_position(each[0]), not each[0].slot.is_result)):
+        for (block, slot), inferences in sorted(
+            claims, key=lambda each: (_position(each[0]), not each[0].slot.is_result)
+        ):
             if slot.tensor and block.has_values and (count := inferences or samples_in(block, slot)):
                 return count
         return max(map(len, logs), default=1) or 1
@@ -163,8 +164,8 @@ class Placement:
         fitting = self._fitting(claims, self.samples)
         for claim in fitting:
             self._put([claim])
-        for block, slot in set(claims) - set(fitting):
-            if block.is_required and slot.tensor:
+        for block, slot in claims:
+            if block.is_required and slot.tensor and all(block is not each.block for each in fitting):
                 self.refuse(block)
 
     def refuse(self, block: Block) -> None:

@@ -1,6 +1,6 @@
 """Measures how well a placement agrees with the model, and so chooses between the ways to decode its blocks.
 
-Each operator is computed from the device's own input to it. So one wrong operator does not spoil the evidence of the rest.
+Each operator is computed from the device's own input to it. So a wrong one does not spoil the evidence of the rest.
 """
 
 import zlib
@@ -16,7 +16,7 @@ from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.history import fresh_states
 from .._models.operator import Operator
-from .arrangements import arrangements
+from .arrangements import Arrangement, arrangements
 from .blocks import Block
 from .decodings import Decoding
 from .namings import Namings, Slot
@@ -40,7 +40,7 @@ def crcs_of(values: Array, parts: int) -> list[int]:
 
 
 def evidence_of(seen: Array, expected: Array) -> int:
-    """A block of one repeated value is no evidence. One that is close has a quarter of the error of the best constant."""
+    """A block of one repeated value is no evidence. A close one has under a quarter of the best constant's error."""
     seen, expected = seen.ravel(), expected.ravel()
     if (seen == seen[0]).all():
         return NONE
@@ -60,7 +60,7 @@ class Trial:
         self._judge, self.placement, self._answers = judge, placement, answers
         self.questions: dict[Question, Block] = {}  # with the first block that raised each
         self.evidence: dict[Slot, int] = {}  # for each slot that could be compared
-        self.padded: list[Slot] = []
+        self.padded: dict[Slot, Arrangement | None] = {}  # the slots with more values than their tensor
 
     def decoded(self, slot: Slot) -> Decoding | None:
         """Give all samples of a slot."""
@@ -76,7 +76,9 @@ class Trial:
                 options = options[self._answers.get(question, 0) :]
             chosen.append(options[0])
         if len({(each.values.size, each.are_accumulators) for each in chosen}) > 1:
-            raise ValidationError(f"{self.placement.values[slot][0].path}: its inferences give {slot} in different forms")
+            raise ValidationError(
+                f"{self.placement.values[slot][0].path}: its inferences give {slot} in different forms"
+            )
         if len(chosen) > 1:
             return chosen[0]._replace(values=np.concatenate([each.values for each in chosen]))
         return next(iter(chosen), None)
@@ -94,12 +96,12 @@ class Trial:
             if inputs is not None:
                 self.evidence[slot] = evidence_of(decoded.values, slot.operator._accumulate(inputs))
             return expected
-        if decoded.values.size != samples * slot.tensor.size:
-            self.padded.append(slot)
         best, best_values = -1, decoded.values
-        for _, values in arrangements(decoded.values, slot.tensor, samples):
+        for arrangement, values in arrangements(decoded.values, slot.tensor, samples):
             if (evidence := NONE if expected is None else evidence_of(values, expected)) > best:
                 best, best_values = evidence, values
+                if decoded.values.size != values.size:
+                    self.padded[slot] = arrangement
             if best == EXACT:
                 break
         if expected is not None:
