@@ -18,6 +18,7 @@ from qstage._vectors.layout import folder_name
 
 MODEL = model_cases.Case("MobileNetV2").path
 MOST_SECONDS, MOST_MEGABYTES = {"export": 60, "diff": 10}, 1000  # the seconds are for each sample
+LOG_BYTES = 10**8
 
 
 def measured(*arguments: object) -> tuple[str, float, float]:
@@ -46,6 +47,31 @@ def plant_fault(model: qstage.Model, x: np.ndarray, folder: Path, encoding: str)
     return operator.index
 
 
+def write_log(model: qstage.Model, path: Path) -> int:
+    """Write whole inferences as Zephyr would log them, until the log has 100 MB. Return their number."""
+    [image], rng, inferences = model.inputs, np.random.default_rng(0), 0
+    with path.open("w") as file:
+        while file.tell() < LOG_BYTES:
+            x = rng.integers(-128, 128, image.shape).astype(image.dtype)
+            outputs = {f"op {index} output": y for index, y in enumerate(model.trace(x))}
+            for label, array in ({"input": x} | outputs).items():
+                prefix, flat = f"[00:00:{inferences:02}.000,000] <inf> nn: ", array.ravel()
+                file.write(f"{prefix}{label}:\n")
+                rows = (flat[start : start + 32].tolist() for start in range(0, flat.size, 32))
+                file.writelines(f"{prefix}{' '.join(map(str, values))}\n" for values in rows)
+            inferences += 1
+    return inferences
+
+
+def log_row(model: qstage.Model) -> list[object]:
+    with TemporaryDirectory() as scratch:
+        log = Path(scratch, "uart.log")
+        inferences = write_log(model, log)
+        printed, *cost = measured("diff", MODEL, log, "--json")
+        assert {each["mismatches"] for each in json.loads(printed)["operators"]} == {0}
+        return row("diff", f"log of {log.stat().st_size / 1e6:.0f} MB", inferences, *cost)
+
+
 def row(command: str, encoding: str, batch: int, seconds: float, megabytes: float) -> list[object]:
     most = MOST_SECONDS[command] * batch
     reached = "yes" if seconds < most and megabytes < MOST_MEGABYTES else "SHORT"
@@ -70,6 +96,7 @@ def main() -> None:
         assert causes == {planted: "bias"}, causes
         rows.append(row("diff", encoding, batch, *cost))
         diff_seconds[encoding, batch] = cost[0]
+    rows.append(log_row(model))
     print("MobileNetV2: an export, and a diff of it with one channel's bias wrong in its largest layer, measured")
     print(table(["command", "format", "batch", "seconds", "goal", "peak MB", "goal", "reached"], rows))
     print(f"diff takes {diff_seconds['npy', 10] / diff_seconds['npy', 1]:.1f} times as long for 10 times the batch")

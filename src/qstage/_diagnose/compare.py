@@ -10,6 +10,7 @@ from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.history import fresh_states, streamed_states
 from .._models.operator import Operator
+from .._vectors.arrangements import OFFSET
 from .._vectors.trial import crcs_of
 from .case import Case, Log, Source
 from .checksums import output_with
@@ -151,6 +152,13 @@ class _Walk:
             arrangement, dumped = padding[0], padding[1][: expected.size]
         if not values_match:
             cases = [Case(operator, each.inputs, each.expected, seen, origins, unseen, position) for each in readings]
+            if arrangement == OFFSET:  # a wrong zero point of -128 is close to that, and may give every byte
+                own = [each.arrays[0] for each in known]
+                plain = cases[0]._replace(
+                    inputs=own, expected=self.recompute(operator, position, own), seen=dumped.reshape(seen.shape)
+                )
+                if self.verdicts.explain([plain])[1].findings:
+                    return self.verdicts.wrong_output([plain], None), own
             return self.verdicts.wrong_output(cases, arrangement), inputs
         if arrangement:
             case = Case(operator, inputs, expected, dumped.reshape(expected.shape), origins, unseen, position)

@@ -52,7 +52,8 @@ def _readings(
         for arrangement, seen in arrangements(dumped, result, samples):
             yield Reading(inputs, expected, seen.reshape(expected.shape), arrangement)
     for arrangement, seen in arrangements(dumped, result, samples):  # the inputs may be stored in that way too
-        if arrangement:
+        # To offset both sides of a pool or a sum is a fault of its own: it takes int8 for uint8.
+        if arrangement and (arrangement != OFFSET or operator.layer):
             pairs = zip(known, operator.inputs, strict=True)
             undone = [_undone(arrangement, each.arrays[0], tensor) for each, tensor in pairs]
             expected = compute(undone)

@@ -6,6 +6,7 @@ A block is joined with a later one if only the two together are a tensor. It is 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
@@ -142,6 +143,16 @@ class Borders:
                     return at + 1, size
         return None
 
+    def _without_spent_labels(self, blocks: list[Block]) -> Iterator[Block]:
+        """Once a block has the size that its label asks for, that label does not reach later blocks of other sizes."""
+        spent: set[tuple[Path, int]] = set()
+        for block in blocks:
+            if block.runs and not self._sizes(self._named(block)).isdisjoint(block.lengths):
+                spent.add((block.path, block.heading))
+            elif block.length > FEW and (block.path, block.heading) in spent and not block.is_required:
+                block.label = None
+            yield block
+
     def mend(self, blocks: list[Block]) -> list[Block]:
         joined = (each for _, group in groupby(blocks, lambda block: block.path) for each in self._joined(list(group)))
-        return [piece for block in joined for piece in self._cut(block)]
+        return [piece for block in self._without_spent_labels(list(joined)) for piece in self._cut(block)]

@@ -26,6 +26,7 @@ _END_OF_PREFIX = (
     r"|:(?<=\d:\d\d:)\d\d(?:[.,]\d+)?(?=[ \t\]])"  # the seconds of a time of day
     rf"|[{_MARKS}]"
     r"|[\])](?=[ \t]+[-+\w*])"  # a closing bracket that a value follows
+    r"|^\[ *[\d.]+\](?= +[\[{])"  # a time in brackets, before a list
 )
 _LINE = re.compile(rf"(?im)^(.*(?:{_END_OF_PREFIX})|)(.*)\n")
 _SEPARATORS = str.maketrans(dict.fromkeys(',;[]{}()"\0\t\v\f\N{NO-BREAK SPACE}', " "))
