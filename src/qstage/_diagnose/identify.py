@@ -18,6 +18,8 @@ from .._stage.stages import RoundingStage
 from .._version import __version__
 from . import report
 from .causes import Diagnosis, diagnose
+from .estimates.arrays import LayerArrays
+from .estimates.search import Estimator
 from .evidence import Evidence, Guess, ScaleStage
 from .other_rules import other_rules
 from .scores import Match as Match
@@ -73,13 +75,19 @@ def _diagnose(
     for score in scores:
         names.setdefault(score.stages[0], score.match.like)
     tried: list[tuple[str, Diagnosis]] = []
+    closest = None
     for stage, like in names.items():
         evidence = Evidence(acc, seen, cast("ScaleStage", stage), bias)
         if evidence.wrong.any():  # false only if a 64-bit sum wrapped here, where the stage saturates
+            closest = closest or evidence
             tried.append((like, diagnose(evidence, () if tried else rules)))
             if tried[-1][1].findings:
                 return tried[-1]
-    return tried[0] if tried else (like, Diagnosis([], []))
+    if not closest:
+        return like, Diagnosis([], [])
+    like, listed = tried[0]
+    estimated = Estimator().diagnose(LayerArrays.of(closest), closest.seen)
+    return like, estimated._replace(doubtful=listed.doubtful or estimated.doubtful)
 
 
 @round_to_nearest()

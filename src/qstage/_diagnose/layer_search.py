@@ -8,17 +8,24 @@ from .._models.compiled import CompiledModel
 from .._models.operator import Operator, stage_for
 from .._runtimes.table import TABLE
 from .case import WHOLE_MODELS, Case, flags
-from .causes import Diagnosis, diagnose
+from .causes import Diagnosis, diagnose, diagnosis_of
+from .estimates.arrays import LayerArrays, Operands
+from .estimates.search import Estimator
 from .evidence import Evidence, ScaleStage
 from .layer_faults import Layer, layer_faults
+from .memory import memory_faults, memory_notes
 from .other_rules import Pair, all_pairs, other_rules
 from .worked import worked_element
+
+# A displaced window can look like a displaced buffer with foreign bytes at its end. The window explains those too.
+_BEFORE_MEMORY = "geometry", "weights", "parameters"
 
 
 class LayerSearch:
     def __init__(self, model: CompiledModel) -> None:
         self.model = model
         self.found_runtimes: list[Pair] = []  # those that explained earlier layers, the latest first
+        self.estimator = Estimator()
 
     def stage_under(self, operator: Operator, like: str, rounding: str | None) -> ScaleStage:
         try:
@@ -47,4 +54,22 @@ class LayerSearch:
             evidence, rules(all_pairs(self.model.target.like, WHOLE_MODELS)), layer_faults(layer, x, case.seen)
         )
         self.found_runtimes[:0] = [finding.runtime for finding in diagnosis.findings if finding.runtime]
+        if diagnosis.cause in (
+            "unknown",
+            "tail",
+        ):  # a tail is only a place, and an estimate may say what is wrong in it
+            diagnosis = self.estimated(LayerArrays.of(evidence, Operands.of(layer, x)), case, diagnosis)
         return diagnosis, worked_element(evidence)
+
+    def estimated(self, layer: LayerArrays, case: Case, listed: Diagnosis) -> Diagnosis:
+        """Add the faults of memory, and those that are estimated, to what the list of usual faults gave."""
+        hidden = [each.index for each in case.unseen]
+        estimated = self.estimator.diagnose(layer, case.seen.reshape(layer.sums.shape), hidden)
+        outputs = case.expected.reshape(layer.shape), case.seen.reshape(layer.shape)
+        groups = [memory_faults(*outputs), [*estimated.findings, *estimated.doubtful]]
+        if estimated.cause in _BEFORE_MEMORY:
+            groups.reverse()
+        diagnosis = diagnosis_of([*listed.findings, *listed.doubtful, *groups[0], *groups[1]])
+        return (
+            diagnosis if diagnosis.findings else diagnosis._replace(notes=[*estimated.notes, *memory_notes(*outputs)])
+        )
