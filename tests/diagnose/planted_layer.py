@@ -67,7 +67,7 @@ class PlantedLayer:
         kernel = replace(self.kernel, **changes)
         if {"m", "shift"} & set(changes):
             kernel.real = kernel.m / 2.0 ** (31 + kernel.shift)
-        return kernel.finish(acc)
+        return np.ascontiguousarray(kernel.finish(acc))
 
     def run(self, patches=None, w=None, bias=None, **changes):
         return self.finish(self.sums(patches, w) + (self.bias if bias is None else bias), **changes)

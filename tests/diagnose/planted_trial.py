@@ -2,7 +2,7 @@
 
     PYTHONPATH=tests python tests/diagnose/planted_trial.py [FILE...] [--only FAULT...]
 
-To add faults, put a file in planted/. A fault is a function with the mark `@fault(cause, ...)`. It takes a PlantedLayer,
+To add faults, put a file in planted/. A fault is a function that is marked `@fault(cause)`. It takes a PlantedLayer,
 and returns the device's output, or None if it does not apply to that layer.
 """
 
@@ -57,7 +57,7 @@ def trial(faults, layers):
                 verdict, diagnosis = result
                 verdicts[verdict] += 1
                 said = [each.what for first in diagnosis.findings[:1] for each in (first, first.also) if each]
-                print(f"{verdict:8}{name:32}{place:26}{diagnosis.cause}: {' AND '.join(said)}", flush=True)
+                print(f"{verdict:8}{name:38}{place:26}{diagnosis.cause}: {' AND '.join(said)}", flush=True)
     return verdicts
 
 

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import cast
 
+import numpy as np
+
 from .._base.errors import NotComputedError, ValidationError
 from .._models.compiled import CompiledModel
 from .._models.operator import Operator, stage_for
@@ -13,12 +15,13 @@ from .estimates.arrays import LayerArrays, Operands
 from .estimates.search import Estimator
 from .evidence import Evidence, ScaleStage
 from .layer_faults import Layer, layer_faults
-from .memory import memory_faults, memory_notes
+from .memory import memory_faults
 from .other_rules import Pair, all_pairs, other_rules
 from .worked import worked_element
 
 # A displaced window can look like a displaced buffer with foreign bytes at its end. The window explains those too.
 _BEFORE_MEMORY = "geometry", "weights", "parameters"
+_ALL_SATURATE = "Every output is at a bound of the clamp. Any fault that makes the values far too large can do that."
 
 
 class LayerSearch:
@@ -59,17 +62,16 @@ class LayerSearch:
             "tail",
         ):  # a tail is only a place, and an estimate may say what is wrong in it
             diagnosis = self.estimated(LayerArrays.of(evidence, Operands.of(layer, x)), case, diagnosis)
+        if np.isin(case.seen, stage._bounds).all():
+            diagnosis = diagnosis._replace(notes=[_ALL_SATURATE, *diagnosis.notes])
         return diagnosis, worked_element(evidence)
 
     def estimated(self, layer: LayerArrays, case: Case, listed: Diagnosis) -> Diagnosis:
-        """Add the faults of memory, and those that are estimated, to what the list of usual faults gave."""
+        """Add the estimated faults to what the list of usual faults gave."""
         hidden = [each.index for each in case.unseen]
         estimated = self.estimator.diagnose(layer, case.seen.reshape(layer.sums.shape), hidden)
-        outputs = case.expected.reshape(layer.shape), case.seen.reshape(layer.shape)
-        groups = [memory_faults(*outputs), [*estimated.findings, *estimated.doubtful]]
-        if estimated.cause in _BEFORE_MEMORY:
-            groups.reverse()
-        diagnosis = diagnosis_of([*listed.findings, *listed.doubtful, *groups[0], *groups[1]])
-        return (
-            diagnosis if diagnosis.findings else diagnosis._replace(notes=[*estimated.notes, *memory_notes(*outputs)])
-        )
+        findings = [*estimated.findings, *estimated.doubtful]
+        if estimated.findings and estimated.cause not in _BEFORE_MEMORY:
+            findings[:0] = memory_faults(case.expected.reshape(layer.shape), case.seen.reshape(layer.shape))
+        diagnosis = diagnosis_of([*listed.findings, *listed.doubtful, *findings])
+        return diagnosis if diagnosis.findings else diagnosis._replace(notes=estimated.notes)

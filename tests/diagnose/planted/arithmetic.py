@@ -121,7 +121,7 @@ def channels_shuffled(layer):
     return layer.y[..., np.random.default_rng(0).permutation(layer.channels)]
 
 
-@fault("layout")
+@fault("layout", "memory")
 def rows_upside_down(layer):
     return layer.y[:, ::-1]
 

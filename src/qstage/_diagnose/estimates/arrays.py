@@ -74,10 +74,10 @@ class LayerArrays:
         bias = np.broadcast_to(0 if evidence.bias is None else evidence.bias, channels).astype(np.int64)
         return cls((pixels // prod(image), *image, channels), evidence.acc - bias, bias, evidence.stage, operands)
 
-    def of_samples(self, start: int, stop: int) -> "LayerArrays":
-        sums = self.sums[start * self.image_size : stop * self.image_size]
-        operands = self.operands and replace(self.operands, x=self.operands.x[start:stop])
-        return replace(self, shape=(len(sums) // self.image_size, *self.shape[1:]), sums=sums, operands=operands)
+    def first_samples(self, count: int) -> "LayerArrays":
+        operands = self.operands and replace(self.operands, x=self.operands.x[:count])
+        sums = self.sums[: count * self.image_size]
+        return replace(self, shape=(count, *self.shape[1:]), sums=sums, operands=operands)
 
     @property
     def image_size(self) -> int:

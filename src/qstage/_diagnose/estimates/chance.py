@@ -11,7 +11,7 @@ import numpy as np
 from ..._base.values import Array
 from ..fits import log_choices
 
-BITS_OF_A_CHOICE = 13  # the methods propose fewer than 2^13 changes before any number is fitted
+BITS_OF_A_CHOICE = 13  # the methods propose about 2^13 changes before any number is fitted
 
 
 def choice_bits(count: int, chosen: int) -> float:

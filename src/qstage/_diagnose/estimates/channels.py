@@ -12,7 +12,7 @@ from ..._base.values import Array
 from ..worked import runs
 from .chance import choice_bits, fitted_bits
 from .problem import Problem
-from .run import Change, Run
+from .run import Change, Edit, Run, from_table, plus, plus_by_channel
 
 _BIAS = "Compare the bias array on the device with the model's. Check what the compiler folded into it."
 _SCALE = "Compare the multipliers and shifts on the device with those of qstage export. They may be another layer's."
@@ -49,7 +49,7 @@ def offsets(problem: Problem) -> Iterator[Change]:
             amount = int(_inside(low, high))
             what, evidence = f"adds {amount} to the accumulator", f"Any amount from {low:.0f} to {high:.0f} fits."
             look_at = "Check the accumulator's first value, and each constant that is folded into the bias."
-            edits = {"acc": lambda acc, _, amount=amount: acc + amount}
+            edits = {"acc": plus(amount)}
             yield Change("bias", what, edits, look_at, fitted_bits(1, problem.seen) - 6, evidence)
     low, high, channels = least.max(0), most.min(0), problem.wrong_channels
     if (low <= high)[channels].all():
@@ -57,8 +57,7 @@ def offsets(problem: Problem) -> Iterator[Change]:
         bias = problem.by_channel["bias"]
         evidence = _listed(problem, "bias", bias, bias + low, bias + high)
         what = f"uses other biases in {len(channels)} channel(s): {runs(channels)}"
-        edit = {"bias": lambda bias, run: bias + amounts[run["channel"]]}
-        yield Change("bias", what, edit, _BIAS, _bits(problem), evidence)
+        yield Change("bias", what, {"bias": plus_by_channel(amounts)}, _BIAS, _bits(problem), evidence)
 
 
 def rounding_offset(problem: Problem) -> Iterator[Change]:
@@ -69,20 +68,26 @@ def rounding_offset(problem: Problem) -> Iterator[Change]:
     if np.isfinite(most - least) and least < most:
         offset = (least + most) / 2
         what = f"adds {offset:.4f} to the scaled value and rounds down, where it should add 0.5"
-        edits = {"scaled": lambda _, run: np.floor(run["acc"] * run["scale"] + offset).astype(np.int64)}
+        edits: dict[str, Edit] = {
+            "scaled": lambda _, run: np.floor(run["acc"] * run["scale"] + offset).astype(np.int64)
+        }
         look_at = "Check the constant that is added before the last shift."
         yield Change("rounding", what, edits, look_at, fitted_bits(1, problem.seen))
 
 
-def _with_gain(run: Run, gains: Array) -> Run:
-    """Multiply each channel's scale, and keep its multiplier between 2^30 and 2^31."""
-    fraction, exponent = np.frexp(run["multiplier"] * gains)
-    shift = run["shift"] + 31 - exponent
-    return run.with_edits(multiplier=lambda *_: np.floor(fraction * 2.0**31), shift=lambda *_: shift)
+def with_gain(run: Run, gains: Array, headroom: int | None = None) -> Run:
+    """Multiply each channel's scale. A rule that rounds twice also depends on how the scale is split.
+
+    By default the multiplier stays between 2^30 and 2^31. Otherwise the right shift falls by `headroom`.
+    """
+    scaled = run["multiplier"] * gains
+    fall = np.frexp(scaled)[1] - 31 if headroom is None else headroom
+    multiplier, shift = np.floor(scaled / 2.0**fall), run["shift"] - fall
+    return run.with_edits(multiplier=lambda *_: multiplier, shift=lambda *_: shift)
 
 
-def _gain_intervals(problem: Problem) -> tuple[Array, Array] | None:
-    """Find each channel's interval of gains. Real numbers pick the tightest bytes, and the exact stage is run on those."""
+def _gain_intervals(problem: Problem, headroom: int | None) -> tuple[Array, Array] | None:
+    """Find each channel's interval of gains. The exact stage is run only on the bytes that bound it most tightly."""
     acc, (least, most) = problem.acc, problem.intervals
     divisor = np.where(acc == 0, 1e-9, acc)
     ends = 1 + (least - 1) / divisor, 1 + (most + 1) / divisor
@@ -98,21 +103,19 @@ def _gain_intervals(problem: Problem) -> tuple[Array, Array] | None:
         return np.asarray(2.0 ** (index / _FINEST))
 
     def excess(index: Array) -> Array:
-        return np.asarray((_with_gain(run, gain(index))["output"] - seen) * np.sign(acc))
+        return np.asarray((with_gain(run, gain(index), headroom)["output"] - seen) * np.sign(acc))
 
-    limit = np.full(problem.layer.channels, 12 * _FINEST)
+    limit = np.full(problem.layer.channels, (12 if headroom is None else 2) * _FINEST)
     first = first_true(lambda index: (excess(index) >= 0).all(0), -limit, limit)
     return gain(first), gain(first_true(lambda index: (excess(index) > 0).any(0), -limit, limit) - 1)
 
 
-def scales(problem: Problem) -> Iterator[Change]:
-    if not (found := _gain_intervals(problem)):
-        return
-    (least, most), right, is_wrong = found, problem.by_channel["scale"], problem.wrong.any(0)
+def _scales(problem: Problem, least: Array, most: Array, headroom: int | None) -> Iterator[Change]:
+    right, is_wrong = problem.by_channel["scale"], problem.wrong.any(0)
 
     def change(what: str, gains: Array, bits: float, evidence: str = "") -> Change:
-        used = _with_gain(problem.by_channel, gains)
-        edits = {step: lambda _, run, table=used[step]: table[run["channel"]] for step in ("multiplier", "shift")}
+        used = with_gain(problem.by_channel, gains, headroom)
+        edits = {step: from_table(used[step]) for step in ("multiplier", "shift")}
         return Change("parameters", what, edits, _SCALE, bits, evidence)
 
     for among in slice(None), is_wrong:
@@ -124,3 +127,10 @@ def scales(problem: Problem) -> Iterator[Change]:
     what = f"uses other scales in {is_wrong.sum()} channel(s): {runs(problem.wrong_channels)}"
     evidence = _listed(problem, "scale", right, least * right, most * right)
     yield change(what, np.where(is_wrong, np.sqrt(least * most), 1), _bits(problem), evidence)
+
+
+def scales(problem: Problem) -> Iterator[Change]:
+    for headroom in None, 0, 1:
+        if not (found := _gain_intervals(problem, headroom)):
+            return
+        yield from _scales(problem, *found, headroom)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import permutations
+from math import prod
 
 import numpy as np
 
@@ -63,8 +64,10 @@ def _layouts(shape: tuple[int, ...], letters: str) -> Iterator[tuple[str, Callab
     sizes, usual = [shape[axis] for axis in axes], "".join(letters[axis] for axis in axes)
 
     def address(given: list[int], order: tuple[int, ...], index: Array) -> Array:
-        position = np.unravel_index(index % np.prod(given), given)
-        return np.asarray(np.ravel_multi_index([position[i] for i in order], [given[i] for i in order]))
+        result = np.zeros_like(index)
+        for axis in order:
+            result = result * given[axis] + index // prod(given[axis + 1 :]) % given[axis]
+        return result
 
     for order in list(permutations(range(len(axes))))[1:]:
         other, inverse = "".join(usual[i] for i in order), tuple(np.argsort(order).tolist())
@@ -87,7 +90,7 @@ def _with_pitch(pitch: int, used: int, total: int, index: Array, run: Run) -> Ar
 def _wrong_addresses(step: str, shape: tuple[int, ...], letters: str, units: dict[str, int]) -> Iterator[Change]:
     """Propose other layouts, other distances between the `units` of a tensor, and faults of the flat address."""
     name, cause, look_at = ("weights", "weights", _WEIGHTS) if "weight" in step else ("inputs", "geometry", _INPUT)
-    size = int(np.prod(shape))
+    size = prod(shape)
     for words, apply in _layouts(shape, letters):
         yield Change(cause, f"reads the {name} {words}", {step: partial(_mapped, apply)}, look_at, 1)
     for unit, pitch in units.items():
@@ -146,6 +149,12 @@ def wrong_input_indices(problem: Problem) -> Iterator[Change]:
         yield Change(
             "geometry", f"gives output channel c the inputs of group c % {groups}", {"input_channel": edit}, _INPUT
         )
+    for axis, size in zip(["row", "column"], operands.x.shape[1:3], strict=True):
+        stride = channels * (width if axis == "row" else 1)
+        for fault in index_maps(size):
+            what = f"reads input {axis} {fault.words.format('i')} in place of {axis} i"
+            edit = partial(_along, stride, size, fault)
+            yield Change("geometry", what, {"input_address": edit}, _INPUT, fault.bits + 2.5)
     for fault in index_maps(samples):
         what = f"reads the input of sample {fault.words.format('n')} for sample n"
         yield Change("geometry", what, {"stored_input": partial(_other_sample, fault)}, _INPUT, fault.bits + 2)

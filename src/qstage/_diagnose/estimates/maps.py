@@ -53,9 +53,9 @@ def _narrowings(bits: int) -> Iterator[Map]:
 def _shifts(n: int) -> Iterator[Map]:
     low = "the lowest bit" if n == 1 else f"the low {n} bits"
     yield Map(f"clears {low} of {{}}", lambda v: v >> n << n, 1)
-    yield Map(f"rounds {{}} to a multiple of {2**n}", lambda v: (v + (1 << n - 1)) >> n << n, 2)
+    yield Map(f"rounds {{}} to a multiple of {2**n}", lambda v: (v + 2**n // 2) // 2**n * 2**n, 2)
     yield Map(f"rounds {{}} to a multiple of {2**n}, with ties to even", lambda v: np.rint(v / 2**n) * 2**n, 3)
-    yield Map(f"truncates {{}} toward zero to a multiple of {2**n}", lambda v: np.sign(v) * (abs(v) >> n << n), 3)
+    yield Map(f"truncates {{}} toward zero to a multiple of {2**n}", lambda v: v - np.fmod(v, 2**n), 3)
     yield Map(f"shifts {{}} right by {n}", lambda v: v >> n, 2)
     yield Map(f"shifts {{}} left by {n}", lambda v: v << n, 2)
 
@@ -91,6 +91,10 @@ def value_maps(width: int, used: int, signed: bool = True) -> Iterator[Map]:
     yield Map("subtracts 1 from {} if it is negative", lambda v: v - (v < 0), 3)
     for extreme in -top, top - 1, -1, 1:
         yield Map(f"uses 0 for {{}} if it is {extreme}", partial(lambda e, v: v * (v != e), extreme), 4)
+    for small in 1, 2, 3, 4, 7:
+        yield Map(f"uses 0 for {{}} if it is within {small} of 0", partial(lambda s, v: v * (abs(v) > s), small), 4)
+    for n in 1, 2, 3, 4:
+        yield Map(f"shifts {{}} right by {n} if it is negative", partial(lambda n, v: np.maximum(v, v >> n), n), 4)
     for amount in 1, -1, 2, -2, 3, -3, 4, -4, 8, -8, 128, -128:
         yield Map(f"adds {amount} to {{}}", partial(np.add, amount), 1 + min(abs(amount), 3) / 2)
     for size, fields in (8, "bytes"), (16, "16-bit halves"), (4, "nibbles"), (1, "bits"):

@@ -48,5 +48,6 @@ def notes(problem: Problem) -> Iterator[str]:
             yield f"About {samples} samples would be enough to estimate each weight that the device used."
         yield (
             f"To split the fault, give this layer an input that is {layer.operands.zero_point} everywhere, its zero"
-            " point. If the output is then right, the fault is in the products. If not, it is in the offsets or the stage."
+            " point. If the output is then right, the fault is in the products. If not, it is in the offsets"
+            " or the stage."
         )

@@ -1,6 +1,6 @@
 """Proposes that the right products are added up wrongly: in partial sums that are too narrow, or onto an old sum."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import product
 
@@ -103,6 +103,46 @@ def narrow_sums(problem: Problem) -> Iterator[Change]:
                 what = verb.format(f"the sum in each of {lanes} lanes") + form
                 edit = partial(_narrow_lanes, offset, lanes, narrow)
                 yield Change("accumulator", what, {"sum": edit}, _NARROW, rare + 1 + bits)
+
+
+def _lost_carries(bits: int, total: Array, run: Run) -> Array:
+    return np.asarray(total - ((_terms(0, run) & (1 << bits) - 1).sum(-1) >> bits << bits))
+
+
+def _scaled_apart(before: Sequence[Change], size: int, bias_at: int, narrow: bool, value: Array, run: Run) -> Array:
+    sums = np.moveaxis(_in_groups(_terms(0, run), size).sum(-1), -1, 0)
+    sums[bias_at] += run["bias"]
+    parts = Run(run.layer, run["pixel"], run["channel"], before).with_edits(acc=lambda *_: sums)["scaled"]
+    return np.asarray((saturate(8 * run.layer.stage.dtype.itemsize, parts) if narrow else parts).sum(0))
+
+
+def _overrun(count: int, each_tap: bool, total: Array, run: Run) -> Array:
+    """Add the products of the inputs and the weights that follow in memory."""
+    operands, beyond = run.operands, np.arange(1, count + 1)
+    taps = np.s_[..., :, -1:] if each_tap else np.s_[..., -1:, -1:]
+    start = run.position()[0][..., None, None] * operands.x[0].size
+    inputs = take(operands.x, start + run["input_address"][taps] + beyond, operands.zero_point) - operands.zero_point
+    zero_point = int(operands.weight_zero_points[0])
+    weights = take(operands.stored_weights, run["weight_address"][taps] + beyond, zero_point) - zero_point
+    return np.asarray(total + (inputs * run["inside"][..., None][taps] * weights).sum((-2, -1)))
+
+
+def split_sums(problem: Problem) -> Iterator[Change]:
+    if not (operands := problem.layer.operands):
+        return
+    depth, channels = problem.layer.depth, operands.weights.shape[2]
+    for bits in 8, 12, 16, 20, 24:
+        what = f"loses the carry from bit {bits - 1} to bit {bits} of the accumulator"
+        yield Change("accumulator", what, {"sum": partial(_lost_carries, bits)}, _NARROW, 3)
+    sizes = {-(-depth // parts) for parts in (2, 3, 4)} | {channels, 16, 32, 64, 128, 256}
+    for size, bias_at, narrow in product(sorted(each for each in sizes if each < depth), [0, -1], [False, True]):
+        what = f"scales {'and saturates ' if narrow else ''}the sum of each {size} products, and then adds the results"
+        edit = partial(_scaled_apart, problem.changes, size, bias_at, narrow)
+        yield Change("accumulator", what, {"scaled": edit}, "Keep the partial sums in 32 bits, and scale once.", 4)
+    for count, each_tap in product(range(1, 16), [True, False]) if not operands.is_depthwise else ():
+        what = f"runs {count} product(s) past the end of {'each tap' if each_tap else 'the window'}"
+        look_at = "Check the bound of the inner loop. It may be rounded up to whole vectors."
+        yield Change("geometry", what, {"sum": partial(_overrun, count, each_tap)}, look_at, 4)
 
 
 def old_sums(problem: Problem) -> Iterator[Change]:

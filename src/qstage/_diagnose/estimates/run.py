@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base.values import INT32, Array
+from ..._layers.geometry import Extent
 from ..._stage.stages import FloatScale
 from ...reference import _fixed_point, _float
 from .arrays import LayerArrays, Operands
@@ -40,6 +41,18 @@ def take(array: Array, index: Array, outside: int = 0) -> Array:
     """Read a flattened array as int64, with `outside` beyond its ends."""
     values = array.take(index, mode="clip").astype(np.int64)
     return np.where((index >= 0) & (index < array.size), values, outside)
+
+
+def plus(amount: int) -> Edit:
+    return lambda value, _: value + amount
+
+
+def plus_by_channel(amounts: Array) -> Edit:
+    return lambda value, run: value + amounts[run["channel"]]
+
+
+def from_table(table: Array, step: str = "channel") -> Edit:
+    return lambda _, run: table.take(run[step], mode="clip")
 
 
 def dot(inputs: Array, weights: Array) -> Array:
@@ -98,6 +111,10 @@ class Run:
         sample, pixel = np.divmod(self["pixel"], self.layer.image_size)
         return sample, *np.divmod(pixel, self.layer.shape[2])
 
+    def cells(self, axis: int, extent: Extent, taps: Array) -> Array:
+        """Give the input row (axis 0) or column (axis 1) that each tap of each output reads."""
+        return np.asarray(self.position()[1 + axis][..., None] * extent.stride + taps * extent.dilation - extent.before)
+
     def _pixel(self) -> Array:
         return self.pixels
 
@@ -105,16 +122,14 @@ class Run:
         return self.channels
 
     def _row(self) -> Array:
-        rows = self.operands.rows
-        return self.position()[1][..., None] * rows.stride + self.operands.taps[0] * rows.dilation - rows.before
+        return self.cells(0, self.operands.rows, self.operands.taps[0])
 
     def _column(self) -> Array:
-        columns, taps = self.operands.columns, self.operands.taps[1]
-        return self.position()[2][..., None] * columns.stride + taps * columns.dilation - columns.before
+        return self.cells(1, self.operands.columns, self.operands.taps[1])
 
     def _inside(self) -> Array:
         row, column, (height, width) = self["row"], self["column"], self.operands.x.shape[1:3]
-        return (row >= 0) & (row < height) & (column >= 0) & (column < width)
+        return np.asarray((row >= 0) & (row < height) & (column >= 0) & (column < width))
 
     def _input_channel(self) -> Array:
         (outputs, _, depth), groups = self.operands.weights.shape, self.operands.groups

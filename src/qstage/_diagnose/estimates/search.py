@@ -1,8 +1,8 @@
 """Finds the simplest changes to a layer that give every byte of a device's output.
 
-Each method proposes changes. A change is tried on a few wrong bytes, then on a few hundred, and then on the whole layer.
-If it gives the wrong bytes but spoils right ones, it is limited to a region. If none gives every byte, the search starts
-again from those that came closest, and so finds a second fault.
+Each method proposes changes. A change is tried on a few wrong bytes, then on a few hundred, and then on the whole
+layer. If it gives the wrong bytes but spoils right ones, it is limited to a region. If none gives every byte, the
+search starts again from those that came closest, and so finds a second fault.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,12 +15,29 @@ from ..causes import MOST_CHANCE, Diagnosis, diagnosis_of
 from ..evidence import Finding
 from ..memory import memory_faults
 from ..worked import where
-from . import channels, indices, outputs, partial_sums, scalings, subsets, terms, upstream, values, weights, windows
+from . import (
+    blanks,
+    channels,
+    folding,
+    indices,
+    inputs,
+    lines,
+    outputs,
+    partial_sums,
+    scalings,
+    subsets,
+    tables,
+    terms,
+    upstream,
+    values,
+    weights,
+    windows,
+)
 from .arrays import LayerArrays
 from .chance import BITS_OF_A_CHOICE, chance, damage_bits
 from .notes import notes
 from .problem import Problem
-from .regions import Region, simplest_region
+from .regions import limited, simplest_region
 from .run import Change, whole
 
 Method = Callable[[Problem], Iterable[Change]]
@@ -39,12 +56,18 @@ METHODS: tuple[Method, ...] = (
     partial_sums.old_sums,
     partial_sums.narrow_sums,
     upstream.shifted_input,
-    weights.blank_weights,
+    partial_sums.split_sums,
+    folding.wrong_folding,
+    inputs.overlaps,
+    blanks.blank_runs,
     channels.offsets,
     channels.rounding_offset,
     channels.scales,
     outputs.moves,
     outputs.curve,
+    lines.scales_and_biases,
+    inputs.real_inputs,
+    tables.value_tables,
     weights.real_weights,
 )
 
@@ -55,23 +78,19 @@ _MOST_RETRIED, _MOST_CONFIRMED, _MOST_FOLLOWED = (
     2,
 )  # changes on the large probe, on the layer, and to a second round
 _PLAIN = BITS_OF_A_CHOICE + 3  # no later method would find a much simpler fault than one with so few bits
+_AS_SIMPLE = 2  # a fault with at most so many more bits than the simplest is named too
+_LEAST_HITS = 5  # wrong bytes of the probe that a change must give, to be tried as a first fault in a region
+_SHORTER = 0.7  # two faults are named in place of one only with at most this share of its bits
 _CLOSER = 0.96  # a first fault must leave at most this share of the loss
-_FULL_SEARCHES = 12  # after so many rounds without a result, a dump's other layers get only the methods that had one
+_FITTED = 3 * _PLAIN  # a fault with more bits is mostly fitted numbers, and two plain faults may be simpler
+_MOST_TRIES = 300_000  # after so many changes, a dump's other layers get only the methods that have found a fault
 
 
 class Explanation(NamedTuple):
     changes: Sequence[Change]
-    region: Region | None  # of the last change
     bits: float
     chance: float
-    method: Method
-
-    def outputs(self, layer: LayerArrays) -> Array:
-        changed = whole(layer, self.changes)
-        if not self.region:
-            return changed
-        inside = self.region.holds(np.arange(changed.size)).reshape(changed.shape)
-        return np.where(inside, changed, whole(layer, self.changes[:-1]))
+    methods: Sequence[Method]
 
 
 def _finding(changes: Sequence[Change], odds: float, evidence: str, also: Finding | None = None) -> Finding:
@@ -84,21 +103,15 @@ def _finding(changes: Sequence[Change], odds: float, evidence: str, also: Findin
     return Finding(first.cause, first.what, how, odds, evidence=evidence, look_at=first.look_at, also=also)
 
 
-def _reported(found: Explanation, seen: Array) -> Finding:
-    *changes, last = found.changes
-    if found.region:
-        look_at = f"Find the code that handles only these outputs. {last.look_at}"
-        last = last._replace(what=f"{last.what}, but only in {found.region.words}", look_at=look_at)
-    return _finding([*changes, last], found.chance, f"With this fault, the layer gives all {seen.size} dumped values.")
-
-
 class _Round:
     """Looks for one more change."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.damage = problem, damage_bits(problem.expected, problem.seen)
         self.found: list[Explanation] = []
-        self._near: list[tuple[float, Change]] = []
+        self.losses: dict[Method, float] = {}  # the least that each method leaves
+        self._near: list[tuple[float, Change]] = []  # by the errors that each would leave
+        self._hits: list[tuple[float, Change]] = []  # by the wrong bytes that each gives
 
     @property
     def least_bits(self) -> float:
@@ -107,6 +120,8 @@ class _Round:
     def _tried(self, changes: Iterable[Change], large: bool) -> list[Change]:
         """Keep the changes that give each wrong byte of a probe. Those that spoil no right byte come first."""
         probe, kept = self.problem.large_probe if large else self.problem.probe, []
+        low, high = self.problem.layer.stage._bounds
+        telling = (np.arange(len(probe.seen)) < probe.wrong) & (probe.seen > low) & (probe.seen < high)
         for change in changes:
             given = probe.run.with_change(change)["output"].astype(probe.seen.dtype)
             matches = given == probe.seen
@@ -114,30 +129,45 @@ class _Round:
                 kept.append((change.bits + (0 if matches.all() else 8), change))
             if not large:
                 self._near.append((probe.loss(given.astype(np.int64)), change))
+                self._hits.append((change.bits / 100 - np.count_nonzero(matches & telling), change))
         return [change for _, change in sorted(kept, key=lambda each: each[0])]
 
     def _confirm(self, change: Change, method: Method) -> None:
-        problem, bits, region = self.problem, BITS_OF_A_CHOICE + change.bits, None
-        if bits > self.least_bits + 2 or any(
-            each.changes[-1].cause == change.cause and each.bits <= bits for each in self.found
-        ):
+        problem, bits = self.problem, BITS_OF_A_CHOICE + change.bits
+        rivals = [each.bits for each in self.found if each.changes[-1].cause == change.cause]
+        if bits > self.least_bits + _AS_SIMPLE or bits >= min(rivals, default=np.inf):
             return
-        changes = [*problem.changes, change]
-        spoiled = whole(problem.layer, changes).astype(problem.seen.dtype) != problem.seen
-        if spoiled.any():
-            if (spoiled & problem.wrong).any() or not (
-                region := simplest_region(problem.layer, problem.wrong, spoiled)
-            ):
+        if (missed := self._missed(change)).any():
+            region = None if (missed & problem.wrong).any() else simplest_region(problem.layer, problem.wrong, missed)
+            if not region:
                 return
-            bits += region.bits
-        self.found.append(Explanation(changes, region, bits, chance(bits, self.damage), method))
+            change, bits = limited(change, region, problem.changes), bits + region.bits
+        self.found.append(Explanation([*problem.changes, change], bits, chance(bits, self.damage), [method]))
 
-    def search(self, methods: Iterable[Method]) -> "_Round":
-        for method in methods if chance(BITS_OF_A_CHOICE - 2, self.damage) < 1 else ():
+    def _missed(self, change: Change) -> Array:
+        problem = self.problem
+        return np.asarray(whole(problem.layer, [*problem.changes, change]).astype(problem.seen.dtype) != problem.seen)
+
+    def _in_a_region(self, change: Change) -> Change | None:
+        """Limit a change to the pixels, or to the channels, in which it gives every byte."""
+        problem, missed = self.problem, self._missed(change)
+        needed = max((problem.wrong & ~missed.any(axis, keepdims=True) for axis in (0, 1)), key=np.count_nonzero)
+        region = simplest_region(problem.layer, needed, missed) if needed.any() and missed.any() else None
+        return region and limited(change, region, problem.changes)
+
+    @property
+    def tries(self) -> int:
+        return len(self._near)
+
+    def search(self, methods: Iterable[Method], useful: Sequence[Method]) -> "_Round":
+        """Stop early at a plain fault, or at one that a method finds again after it explained an earlier layer."""
+        for method in methods if chance(BITS_OF_A_CHOICE - 2, self.damage) <= MOST_CHANCE else ():
+            start = self.tries
             passed = self._tried(self._tried(method(self.problem), False)[:_MOST_RETRIED], True)
+            self.losses[method] = min((loss for loss, _ in self._near[start:]), default=np.inf)
             for change in passed[:_MOST_CONFIRMED]:
                 self._confirm(change, method)
-            if self.least_bits <= _PLAIN and self.damage > 100 * _PLAIN:
+            if self.least_bits <= (_FITTED if method in useful else _PLAIN) and self.damage > 5 * self.least_bits:
                 break
         return self
 
@@ -145,12 +175,16 @@ class _Round:
         """Yield what is left after each of the changes that explain most."""
         probe = self.problem.large_probe
         near = [change for _, change in sorted(self._near, key=lambda each: each[0] + each[1].bits)[:24]]
+        if self._hits and (best := min(self._hits, key=lambda each: each[0]))[0] < -_LEAST_HITS:
+            near += filter(None, [self._in_a_region(best[1])])
         losses = [probe.loss(probe.run.with_change(change)["output"]) for change in near]
-        limit, followed = _CLOSER * probe.loss(probe.run["output"]), set()
+        limit = _CLOSER * probe.loss(probe.run["output"])
+        followed: list[float] = []
         for loss, change in sorted(zip(losses, near, strict=True), key=lambda each: each[0] + each[1].bits):
             if loss < limit and loss not in followed and len(followed) < _MOST_FOLLOWED:
-                followed.add(loss)
+                followed.append(loss)
                 if (rest := self.problem.with_change(change)).wrong.any():
+                    limit = min(limit, 2 * loss)
                     yield rest
 
 
@@ -159,18 +193,21 @@ class Estimator:
 
     def __init__(self) -> None:
         self._useful: list[Method] = []  # those that explained earlier layers, the latest first
-        self._fruitless = 0
+        self._tries = 0
 
-    def _methods(self) -> list[Method]:
-        return list(dict.fromkeys([*self._useful, *(METHODS if self._fruitless < _FULL_SEARCHES else ())]))
+    def _searched(self, problem: Problem) -> _Round:
+        methods = dict.fromkeys([*self._useful, *(METHODS if self._tries < _MOST_TRIES else ())])
+        done = _Round(problem).search(methods, self._useful)
+        self._tries += done.tries if len(done.losses) > len(self._useful) else 0
+        return done
 
     def _second_faults(self, first: _Round, whole_problem: Problem, said: list[str]) -> Iterator[Explanation | Finding]:
         for rest in first.closest():
             [change], shape = rest.changes, whole_problem.layer.shape
-            bits, second = BITS_OF_A_CHOICE + change.bits, _Round(rest)
-            odds = chance(bits, first.damage - second.damage)
+            bits, method = BITS_OF_A_CHOICE + change.bits, min(first.losses, key=first.losses.__getitem__)
+            odds = chance(bits, first.damage - damage_bits(rest.expected, rest.seen))
             if odds <= MOST_CHANCE and not first.found:
-                given = whole_problem.with_change(change)
+                given = rest if first.problem is whole_problem else whole_problem.with_change(change)
                 for damage in memory_faults(given.expected.reshape(shape), given.seen.reshape(shape)):
                     if damage.chance <= MOST_CHANCE:
                         yield _finding([change], odds, "The two faults together give every dumped value.", damage)
@@ -179,9 +216,10 @@ class Estimator:
                     left = f"{given.wrong.sum()} of the {whole_problem.wrong.sum()} wrong values"
                     place = where(given.wrong.reshape(shape))
                     said.append(f"If the device {change.what}, only {left} are left to explain. They are in {place}.")
-            for each in second.search(self._methods()).found:
+            second = self._searched(rest)
+            for each in second.found:
                 odds = max(each.chance, chance(each.bits + bits, first.damage))
-                yield each._replace(bits=each.bits + bits, chance=odds)
+                yield each._replace(bits=each.bits + bits, chance=odds, methods=[method, *each.methods])
             if second.least_bits <= _PLAIN + 8:
                 return
 
@@ -193,36 +231,39 @@ class Estimator:
     def _diagnose(self, problem: Problem) -> Diagnosis:
         if not problem.wrong.any():
             return Diagnosis([], [])
-        part, said, is_cut = _some_samples(problem), [], self._fruitless >= _FULL_SEARCHES
-        first = _Round(part).search(self._methods())
+        part, is_cut = _some_samples(problem), self._tries >= _MOST_TRIES
+        said: list[str] = []
+        first = self._searched(part)
         found, others = first.found, [None if first.found else upstream.wrong_input(part)]
-        if first.least_bits > 3 * _PLAIN and not any(each and each.chance <= MOST_CHANCE for each in others):
+        if first.least_bits > _FITTED and not any(each and each.chance <= MOST_CHANCE for each in others):
             pairs = list(self._second_faults(first, problem, said))
-            found = found + [each for each in pairs if isinstance(each, Explanation)]
+            # A free fit can follow any first change, and gain a little from it by luck.
+            found = found + [
+                each for each in pairs if isinstance(each, Explanation) and each.bits < _SHORTER * first.least_bits
+            ]
             others += [each for each in pairs if isinstance(each, Finding)]
         found = sorted(found, key=lambda each: (each.chance > MOST_CHANCE, each.bits))
-        found = [each for each in found if each.bits <= found[0].bits + 2]
+        found = [each for each in found if each.bits <= found[0].bits + _AS_SIMPLE]
         if part is not problem:
-            found = [
-                each for each in found if (each.outputs(problem.layer).astype(part.seen.dtype) == problem.seen).all()
-            ]
-        plausible = [_reported(each, problem.seen) for each in found if each.chance < 1]
+            found = [each for each in found if not Problem(problem.layer, problem.seen, each.changes).wrong.any()]
+        confirmed = f"With this fault, the layer gives all {problem.seen.size} dumped values."
+        plausible = [_finding(each.changes, each.chance, confirmed) for each in found if each.chance < 1]
         diagnosis = diagnosis_of([*others, *plausible])
         if diagnosis.findings:
-            self._useful = list(dict.fromkeys([*(each.method for each in found[:1]), *self._useful]))
+            self._useful = list(dict.fromkeys([*(found[0].methods if found else ()), *self._useful]))
             return diagnosis
-        self._fruitless += 1
         if is_cut:
-            said.append(f"The search here was short, because {_FULL_SEARCHES} earlier layers have no known cause.")
+            said.append(
+                "Earlier layers used up the search. For a full search here, dump only this layer and its input."
+            )
         return diagnosis._replace(notes=[*said, *notes(part)])
 
 
 def _some_samples(problem: Problem) -> Problem:
-    """Take as many samples as the search can afford, from the first wrong one on."""
+    """Take as many of the first samples as the search can afford, and always a wrong one."""
     layer = problem.layer
-    if problem.seen.size <= _MOST_OUTPUTS or layer.shape[0] == 1:
+    size = layer.image_size * layer.channels
+    count = max(_MOST_OUTPUTS // size, int(problem.wrong.argmax()) // size + 1)
+    if count >= layer.shape[0]:
         return problem
-    start = int(problem.wrong.argmax()) // layer.channels // layer.image_size
-    stop = start + max(_MOST_OUTPUTS // (layer.image_size * layer.channels), 1)
-    seen = problem.seen[start * layer.image_size : stop * layer.image_size]
-    return Problem(layer.of_samples(start, stop), seen, hidden=problem.hidden)
+    return Problem(layer.first_samples(count), problem.seen[: count * layer.image_size], hidden=problem.hidden)

@@ -5,6 +5,7 @@ For each way in which a product can be wrong, one cumulative sum gives the error
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from math import log2
 
 import numpy as np
@@ -27,6 +28,11 @@ def _other_sign(values: Array, run: Run) -> Array:
     return np.where(values < 0, values & 255, wrap(8, values))
 
 
+def _stuck(bit: int, level: int, values: Array, run: Run) -> Array:
+    changed = values & ~(1 << bit) | level << bit
+    return wrap(8, changed) if run.operands.x.dtype == np.int8 else changed
+
+
 def _mistakes(operands: Operands) -> Iterator[tuple[str, str, str, Edit]]:
     """Yield the cause, the words, the step and its edit."""
     zero_point = operands.zero_point
@@ -41,6 +47,9 @@ def _mistakes(operands: Operands) -> Iterator[tuple[str, str, str, Edit]]:
     yield "geometry", "reads raw 0 for the inputs of {}", "stored_input", lambda v, _: 0 * v
     yield "weights", "mistakes the signedness of the weights of {}", "weight", _other_sign
     yield "accumulator", "mistakes the signedness of the inputs of {}", "stored_input", _other_sign
+    for step, cause, name in ("weight", "weights", "weights"), ("stored_input", "accumulator", "inputs"):
+        for bit, level in product(range(8), (0, 1)):
+            yield cause, f"has bit {bit} stuck at {level} in the {name} of {{}}", step, partial(_stuck, bit, level)
     for by in 1, -1, 2, -2, 4, -4, *([operands.weights.shape[2], -operands.weights.shape[2]]):
         other = f"{abs(by)} place(s) {'earlier' if by > 0 else 'later'}"
         yield "weights", f"uses the weights from {other} in {{}}", "weight", partial(_rolled, by)
@@ -96,6 +105,7 @@ def wrong_subsets(problem: Problem) -> Iterator[Change]:
         return
     run, count = problem.probe.run, problem.probe.wrong
     least, most = (each[run.pixels, run.channels][:count, None] for each in problem.intervals)
+    unexplained = np.log2(1 + np.maximum(np.maximum(least, -most), 0)).sum()
     axes = {name: (index, _subsets(index.max() + 1)) for name, index in _axes(operands).items()}
     for rank, (cause, words, step, edit) in enumerate(_mistakes(operands)):
         errors = (run.with_edits(**{step: edit})["product"] - run["product"])[:count].reshape(count, -1)
@@ -103,8 +113,9 @@ def wrong_subsets(problem: Problem) -> Iterator[Change]:
             size = int(index.max()) + 1
             sums = _sums(errors[:, index.ravel().argsort(kind="stable")].reshape(count, size, -1).sum(2), subsets)
             misses = np.log2(1 + np.maximum(np.maximum(least - sums, sums - most), 0)).sum(0)
-            for number in misses.argsort(kind="stable")[:_BEST]:
+            best = misses.argsort(kind="stable")[:_BEST]
+            for number in best[misses[best] < unexplained]:
                 members = range(*subsets[number].tolist())
                 what = words.format(_words(name, members, size, operands))
                 edits = {step: partial(_only, np.isin(index, members), edit)}
-                yield Change(cause, what, edits, _LOOP, log2(len(subsets)) - 4 + rank / 8)
+                yield Change(cause, what, edits, _LOOP, log2(len(subsets)) - 4 + min(rank / 8, 2))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -38,21 +39,19 @@ def _edit(fault: Map, value: Array, run: Run) -> Array:
     return fault.apply(value.astype(np.int64, copy=False)).astype(np.int64, copy=False)
 
 
-def _type_of(problem: Problem, step: str) -> np.dtype[np.signedinteger]:
+def _type_of(problem: Problem, step: str) -> np.dtype[Any]:
     operands = problem.layer.operands
     if operands and step in _OF_OPERANDS:
         stored = operands.weights.dtype if "weight" in step else operands.x.dtype
         return np.dtype(f"i{2 * stored.itemsize}") if step == "product" or "centered" in step else stored
-    return np.dtype({"output": problem.seen.dtype, "shift": np.int8}.get(step, np.int32))
+    return problem.seen.dtype if step == "output" else np.dtype("i1" if step == "shift" else "i4")
 
 
 def _cause(problem: Problem, step: str, fault: Map) -> str:
     if step == "stored_input" and problem.hidden:
         return "upstream"
-    moves_zero = (
-        (fault.words.startswith("adds")
-        and step in ("scaled", "unclamped", "output"))
-        or ("input" in step and fault.words.startswith(("adds", "flips bit 7")))
+    moves_zero = (fault.words.startswith("adds") and step in ("scaled", "unclamped", "output")) or (
+        "input" in step and fault.words.startswith(("adds", "flips bit 7"))
     )
     return "zero-point" if moves_zero else _STEPS[step][1]
 

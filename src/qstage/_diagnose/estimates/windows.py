@@ -10,7 +10,7 @@ from ..._base.values import Array
 from ..._layers.geometry import Extent
 from .arrays import Operands
 from .problem import Problem
-from .run import Change, Edit, Run
+from .run import Change, Edit, Run, take
 
 Pair = tuple[int, int]
 _AXES = "row", "column"
@@ -28,7 +28,7 @@ _OUTSIDE: dict[str, Callable[[Array, int], Array]] = {
 
 
 def _cells(axis: int, extent: Extent, taps: Array, value: Array, run: Run) -> Array:
-    return np.asarray(run.position()[1 + axis][..., None] * extent.stride + taps * extent.dilation - extent.before)
+    return run.cells(axis, extent, taps)
 
 
 def _mistaken(pair: Pair) -> list[Pair]:
@@ -87,8 +87,8 @@ def _turned_kernels(operands: Operands) -> Iterator[Change]:
 
 
 def _folded(fold: Callable[[Array, int], Array], size: int, sides: str, cells: Array, run: Run) -> Array:
-    applies = {"both": True, "first": cells < 0, "last": cells >= size}[sides]
-    return np.where(applies, fold(cells, size), cells)
+    kept = (cells >= 0) if sides == "first" else (cells < size) & (sides == "last")
+    return np.where(kept, cells, fold(cells, size))
 
 
 def _window_moved_inside(size: int, cells: Array, run: Run) -> Array:
@@ -120,11 +120,11 @@ def _other_borders(operands: Operands) -> Iterator[Change]:
         edits = dict.fromkeys(axes, _window_starts_inside)
         yield Change("geometry", f"skips {padding} before the image, but not their weights", edits, _BORDER, 2)
     for margins in list(product([0, -1, np.inf], repeat=4))[1:]:
-        sides = list(zip(["top", "bottom", "left", "right"], margins, strict=True))
+        edges = list(zip(["top", "bottom", "left", "right"], margins, strict=True))
         said = []
-        if lost := [side for side, margin in sides if margin < 0]:
+        if lost := [side for side, margin in edges if margin < 0]:
             said.append(f"treats the image's own {' and '.join(lost)} edge as padding")
-        if unchecked := [side for side, margin in sides if margin > 0]:
+        if unchecked := [side for side, margin in edges if margin > 0]:
             said.append(f"reads the neighbouring row's memory in place of the padding at the {' and '.join(unchecked)}")
         bits = np.count_nonzero(margins) / 2
         yield Change("geometry", ", and ".join(said), {"inside": partial(_tested, margins)}, _BORDER, bits)
@@ -133,10 +133,48 @@ def _other_borders(operands: Operands) -> Iterator[Change]:
     yield Change("geometry", "does not pad, and reads on in memory around the ends of the input", edits, _BORDER, 2)
 
 
+def _same_tile(axes: tuple[str, ...], tile: int, inside: Array, run: Run) -> Array:
+    for axis in axes:
+        extent = getattr(run.operands, f"{axis}s")
+        own = run.position()[1 + _AXES.index(axis)][..., None] // tile
+        inside = inside & (run[axis] // (tile * extent.stride) == own)
+    return inside
+
+
+def _old_buffer(rows: int, first: int, inputs: Array, run: Run) -> Array:
+    """Fill the padding with what an earlier pixel left in a buffer of so many rows. It starts as `first`."""
+    size = run.layer.image_size
+    pixels = np.arange(size + -size % rows)
+    written = np.where(Run(run.layer, pixels, pixels[:1])["inside"], pixels[:, None], -1)
+    latest = np.maximum.accumulate(written.reshape(-1, rows, written.shape[1])).reshape(written.shape)
+    sample, pixel = np.divmod(run["pixel"], size)
+    source, (width, channels) = latest[pixel], run.operands.x.shape[2:]
+    cells = Run(run.layer, pixels, pixels[:1])
+    cell = np.take_along_axis(cells["row"] * width + cells["column"], latest.clip(0), 0)[pixel]
+    address = (sample[..., None] * run.operands.x[0].size + cell * channels)[..., None] + run["input_channel"]
+    return np.where(source[..., None] < 0, first, take(run.operands.x, address))
+
+
+def _buffers(operands: Operands) -> Iterator[Change]:
+    for axes in _AXES[:1], _AXES[1:], _AXES:
+        size = getattr(operands, f"{axes[0]}s").output
+        for tile in sorted({2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 32, 64, size // 2, -(-size // 2), size // 4} - {0}):
+            what = (
+                f"pads each tile of {tile} output {' and '.join(f'{axis}s' for axis in axes)} as if it were the image"
+            )
+            look_at = "Check that each tile is loaded with the rows and columns that it shares with its neighbours."
+            yield Change("geometry", what, {"inside": partial(_same_tile, axes, tile)}, look_at, 3)
+    for rows, first in product([1, 2, 4], {0, operands.zero_point}):
+        what = f"leaves in the padding what the window of {rows} pixel(s) before put there"
+        look_at = "Check that the im2col step writes the input's zero point for each cell outside the image."
+        yield Change("padding", what, {"input": partial(_old_buffer, rows, first)}, look_at, 3)
+
+
 def wrong_windows(problem: Problem) -> Iterator[Change]:
     operands = problem.layer.operands
     if operands and operands.x[0, ..., 0].size > 1:
         yield from _other_windows(operands)
         if operands.weights.shape[1] > 1:
             yield from _turned_kernels(operands)
+            yield from _buffers(operands)
         yield from _other_borders(operands)
