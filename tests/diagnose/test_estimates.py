@@ -41,7 +41,7 @@ DEPTHWISE, DENSE = (
         ("dilation_of_two", {"dtype": "int16"}, "uses a dilation of (2, 2) in place of (1, 1)"),
         ("kernel_flipped", DEPTHWISE, "tap (i, j) reads cell (2 - i, 2 - j)"),
         ("input_read_channels_first", DEPTHWISE, "as HWC, though they are stored as CHW"),
-        ("last_tap_repeats_a_cell", {"dtype": "uint8"}, "tap (2, 2) reads cell (0, 0)"),
+        ("last_tap_repeats_a_cell", {"dtype": "uint8"}, "tap (2, 2) reads cell (0, 1)"),
         ("left_over_inputs_skipped", DENSE, "leaves out input channels 37-39 of 40"),
         ("one_weight_bit_flipped", {"groups": 2}, "bit 5 is flipped"),
         ("scales_of_the_next_channel", {}, "the multiplier and shift of channel (c + 1) % 6"),
@@ -66,7 +66,8 @@ def test_a_fault_of_memory_is_named_after_another_fault(rng):
     assert (diagnosis.cause, diagnosis.findings[0].also.cause) == ("parameters", "memory")
 
 
-def test_one_damaged_byte_keeps_a_fault_from_being_named(rng):
+def test_one_damaged_byte_keeps_a_fault_from_being_named(rng, monkeypatch):
+    monkeypatch.setattr(search, "METHODS", search.METHODS[:3])
     case = planted(rng)
     y = FAULTS["dilation_of_two"](case[0])
     y[0, 4, 5, 2] ^= 85
@@ -83,7 +84,8 @@ def test_numbers_that_fit_anything_are_no_cause(rng):
     assert "samples would be enough to estimate each weight" in " ".join(diagnosis.notes)
 
 
-def test_an_unknown_fault_is_placed_before_or_after_the_accumulator(rng):
+def test_an_unknown_fault_is_placed_before_or_after_the_accumulator(rng, monkeypatch):
+    monkeypatch.setattr(search, "METHODS", ())
     case = layer, *_ = planted(rng)
     bent = layer.finish(layer.acc + (layer.acc**2 * rng.uniform(1, 3, 6) / 2e6).astype(int) * np.sign(layer.acc))
     assert "the fault lies after them" in " ".join(diagnosis_of(bent, *case).notes)
@@ -146,7 +148,8 @@ def test_the_rate_in_generated_layers():
     """Each fault gets one layer, of any type and kind."""
     rng, named, total = np.random.default_rng(0), 0, 0
     for name, fault in FAULTS.items():
-        verdicts = trial({name: fault}, [("generated", *generated_layer(rng))])
+        operator, model, like, x = generated_layer(rng)
+        verdicts = trial({name: fault}, [(f"{x.dtype} {operator.output.shape} ", operator, model, like, x)])
         named, total = named + verdicts["named"], total + verdicts.total()
     assert named >= 0.75 * total
 

@@ -37,8 +37,9 @@ def input_copy_too_short(layer):
 @fault("memory")
 def input_line_holds_other_data(layer):
     x = layer.x.copy()
-    x.reshape(-1)[x.size // 2 :][:16] = np.random.default_rng(0).integers(-128, 0, 16) + 128 * (x.min() >= 0)
-    return layer.run(layer.patches(x)) if layer.has_taps and x.size > 32 else None
+    line = x.reshape(-1)[x.size // 2 :][:16]
+    line[:] = np.random.default_rng(0).integers(-128, 0, len(line)) + 128 * (x.min() >= 0)
+    return layer.run(layer.patches(x)) if layer.has_taps else None
 
 
 @fault("weights")

@@ -42,7 +42,7 @@ def padding_holds_another_value(layer):
 @fault("geometry")
 def last_tap_repeats_a_cell(layer):
     patches = layer.patches()
-    patches[..., -1, -1, :] = patches[..., 0, 0, :]
+    patches[..., -1, -1, :] = patches[..., 0, patches.shape[-2] // 2, :]
     return layer.run(patches)
 
 

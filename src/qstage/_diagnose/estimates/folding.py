@@ -15,7 +15,7 @@ def wrong_folding(problem: Problem) -> Iterator[Change]:
     layer = problem.layer
     if not (operands := layer.operands) or not operands.zero_point:
         return
-    offset = -operands.zero_point
+    offset, scale = -operands.zero_point, problem.by_channel["scale"].max()
     sums = operands.weights.sum((1, 2), np.int64) - layer.depth * operands.weight_zero_points
     folded = {
         "the sum of the weights that the input offset multiplies": (sums, offset),
@@ -26,11 +26,14 @@ def wrong_folding(problem: Problem) -> Iterator[Change]:
         used = [
             (fault.words.format(name), fault.apply(right), fault.bits)
             for fault in value_maps(32, int(abs(right).max()).bit_length() + 1)
-            if 0 <= fault.bits < 3  # a term that is left out is found with the other terms
+            if fault.bits < 3
         ]
         for fault in index_maps(layer.channels) if factor == 1 else ():
             words = f"gives channel c, from channel {fault.words.format('c')}, {name}"
             used.append((words, take(right, fault.apply(np.arange(layer.channels))), fault.bits))
         for what, values, bits in used:
-            if (errors := (values.astype(np.int64) - right) * factor).any():
+            is_left_out = (
+                abs(values).max() * abs(factor) * scale < 2
+            )  # the regression on terms names each part that is missing
+            if not is_left_out and (errors := (values.astype(np.int64) - right) * factor).any():
                 yield Change("zero-point", what, {"bias": plus_by_channel(errors)}, _LOOK_AT, bits + 3)
