@@ -1,6 +1,7 @@
 """Finds what a file's name, or a line of a log, says about the values that it stands for."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from .._graph.tensor import Tensor
@@ -21,6 +22,8 @@ _ROLE_NUMBER = re.compile(r"_?(\d{1,9})(?![\dx])| (\d{1,9}) *(?::|$)")
 _OPERATOR = re.compile(rf"(?<![a-z])(?:{OPERATOR_WORDS})(?:[ _#=:-]{{0,3}}|\[)(\d{{1,9}})(?![\dx])")
 _TENSOR = re.compile(r"(?<![a-z])tensor[ _#-]{0,3}(\d{1,9})(?![\dx])")
 _KERAS_KINDS = {"dense": "fullyconnected", "conv": "conv2d", "dwconv": "depthwiseconv2d", "fc": "fullyconnected"}
+_LONE_NUMBER = re.compile(r"\b\d+\b")
+_REMEMBERED = 2**12
 _LONGEST = 2048  # characters of a line that are searched for a label
 
 
@@ -60,6 +63,8 @@ class Labeller:
         self._tensors = {
             name: each.pop() for name, each in by_name.items() if len(each) == 1 and name.strip("0123456789")
         }
+        # A log repeats its lines with other times, so remember which of them are labels.
+        self._is_label = lru_cache(_REMEMBERED)(lambda line: self._read_line(line) is not None)
 
     def numbers(self, text: str) -> tuple[int, ...]:
         return tuple(int(each[:18]) for each in re.findall(r"\d+", self._no_index.sub(" ", text.lower())))
@@ -85,6 +90,9 @@ class Labeller:
     def of_line(self, line: str) -> Label | None:
         """Read a line of a log, whose other numbers are times, sizes and addresses. It may have no label."""
         line = line[:_LONGEST].strip()
+        return self._read_line(line) if self._is_label(_LONE_NUMBER.sub("0", line)) else None
+
+    def _read_line(self, line: str) -> Label | None:
         label, text = self.of_name(line), line.lower()
         counted = self._kind.search(text) if label.kind else None
         numbers = label.operator, label.tensor_index, int(counted[2][:18]) if counted and counted[2] else None
