@@ -1,5 +1,7 @@
 """From blocks to operators: other namings, other types and layouts, and CRCs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from dump_support import BROKEN, MODEL, OTHER_X, RIGHT, Differ, X, crc_line, decimal, log_of, run_device
@@ -55,7 +57,7 @@ def test_unlabelled_blocks_of_some_operators(diff):
 def test_a_single_file_is_never_moved(diff):
     assert diff(folder_of(RIGHT) | {"2.bin": RIGHT[1]}).wrong == [2]
     assert diff({"input.bin": X, "2.bin": RIGHT[1]}).wrong == [2]
-    assert diff({"input.bin": X, "1.bin": RIGHT[0], "3.bin": RIGHT[1]}).status != 2
+    assert diff({"input.bin": X, "2.bin": RIGHT[1], "3.bin": RIGHT[1]}).status == 1
     assert diff(folder_of(RIGHT) | {"1.bin": RIGHT[2], "2.bin": RIGHT[1]}).wrong[:2] == [1, 2]
     assert diff(folder_of(RIGHT[:3]) | {"3.bin": RIGHT[7]}).status == 2
     assert diff("input:\n" + decimal(X) + "op 2 output:\n" + decimal(RIGHT[1])).wrong == [2]
@@ -165,3 +167,24 @@ def test_many_operators_that_read_the_input(diff, rng):
     outputs[7], outputs[30] = ~outputs[7], ~outputs[30]
     assert diff(crc_log(outputs, values=[7])).wrong == [7, 30]
     assert diff(log_of(outputs, label="output {}:\n".format)).wrong == [7, 30]
+
+
+def test_a_given_input_must_be_the_logs_own(diff, tmp_path):
+    np.concatenate([X, OTHER_X]).tofile(both := tmp_path / "both.bin")
+    diff(log_of(RIGHT) + log_of(run_device(OTHER_X), OTHER_X), "--input", str(both)).check_all_match()
+    result = diff(log_of(RIGHT) + log_of(run_device(OTHER_X), X), "--input", str(both))
+    assert result.status == 2 and "differs from the input that was given" in result.notes
+
+
+def test_an_input_that_is_offset_by_128(diff):
+    for outputs in RIGHT, [y ^ -128 for y in RIGHT]:
+        assert diff(folder_of(outputs) | {"input.bin": X ^ -128}).column("cause")[0] == "zero-point"
+
+
+def test_two_namings_that_fit_equally_are_refused(diff):
+    ops = [random_layer(np.random.default_rng(0), "CONV_2D", random_tensor(np.random.default_rng(0), X.shape))]
+    ops += [replace(ops[0], output=replace(ops[0].output)) for _ in range(2)]
+    diff.model.write_bytes(build(ops, outputs=[op.output for op in ops]))
+    y = qstage.load(diff.model).trace(X)[0]
+    error = diff({"input.bin": X, "a1_99.bin": y, "a2_99.bin": y}).error
+    assert "as an operator's index, or with the first number of each name as an operator's number" in error

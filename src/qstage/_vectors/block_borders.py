@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .._base.errors import ValidationError
+from .._base.errors import ValidationError, blaming
 from .._base.values import Array
 from .block_tables import line_ends
-from .blocks import FEW, Block, Run
+from .blocks import FEW, Block, Run, check_block_count
 from .namings import Namings, Slot
 
 _LOOK_AHEAD = 16  # blocks
@@ -74,7 +74,8 @@ class Borders:
         wanted = self._sizes(self._named(block))
         if not block.runs or not wanted.isdisjoint(block.lengths):
             return []
-        later = [each for each in later if each.runs and self._sizes(self._named(each)).isdisjoint(each.lengths)]
+        later = [each for each in later if each.runs and (each.heading == block.heading or each.shape == block.shape)]
+        later = [each for each in later if self._sizes(self._named(each)).isdisjoint(each.lengths)]
         has_one_line = len(block.runs) == block.runs[0].lines == 1
         for each in later if has_one_line else ():
             total = block.length + each.length
@@ -155,4 +156,10 @@ class Borders:
 
     def mend(self, blocks: list[Block]) -> list[Block]:
         joined = (each for _, group in groupby(blocks, lambda block: block.path) for each in self._joined(list(group)))
-        return [piece for block in self._without_spent_labels(list(joined)) for piece in self._cut(block)]
+        pieces: list[Block] = []
+        for block in self._without_spent_labels(list(joined)):
+            with blaming(str(block.path)):
+                for piece in self._cut(block):
+                    pieces.append(piece)
+                    check_block_count(len(pieces))
+        return pieces

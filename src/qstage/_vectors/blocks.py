@@ -17,7 +17,7 @@ from .block_tables import Table, tables_of
 from .labels import Label, Labeller
 from .log_lines import MOST_TEXT_BYTES, Allowance, Lines, split_lines
 
-MOST_BLOCKS = 2**18
+MOST_BLOCKS = 2**17
 FEW = 4  # a line of this many numbers or fewer may be a shape or a time
 NO_VALUES = "no values follow its label"
 
@@ -70,18 +70,23 @@ class Block:
     def forms(self) -> list[Form]:
         return [form for table in self.tables if not table.problem for form in forms_of(table)]
 
-    @property
+    @cached_property
     def lengths(self) -> list[int]:
         """The numbers of values or bytes that it may hold, the most likely first."""
         return [length for table in self.tables for length in table.lengths]
 
-    @property
+    @cached_property
     def length(self) -> int:
         return next(iter(self.lengths), 0)
 
     @property
     def has_values(self) -> bool:
         return self.crc is None and not self.not_run
+
+
+def check_block_count(count: int) -> None:
+    if count > MOST_BLOCKS:
+        raise ValidationError(f"it has more than {MOST_BLOCKS:,} blocks and CRC lines, the limit; split the log")
 
 
 class _Scanner:
@@ -99,8 +104,7 @@ class _Scanner:
         self.has_label: dict[str, bool] = {}  # for each shape of prefix
 
     def add(self, line: int, label: Label | None, shape: str = "") -> Block:
-        if len(self.blocks) >= MOST_BLOCKS:
-            raise ValidationError(f"it has more than {MOST_BLOCKS:,} blocks and CRC lines, the limit; split the log")
+        check_block_count(len(self.blocks) + 1)
         self.blocks.append(Block(self.path, line, label, self.heading, shape, allowance=self.allowance))
         return self.blocks[-1]
 

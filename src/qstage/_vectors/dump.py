@@ -7,6 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._base.errors import ValidationError, blaming
 from .._base.values import Array
 from .._models.compiled import CompiledModel
@@ -89,6 +91,7 @@ class Dump:
         self._forms: dict[str, Block] = {}  # what is unusual about the values, and the first block with that
         self._check_has_outputs()
         self._check_crcs()
+        self._check_own_inputs()
 
     def _check_has_outputs(self) -> None:
         if any(slot.operator and not slot.name.startswith("input") for slot in self._placement.placed.values()):
@@ -103,6 +106,13 @@ class Dump:
             else "no block of values is known to be an operator's output; label each block"
         )
         raise ValidationError(". ".join([f'{self.path}: {advice} like "op 3 output:"', *reasons[:1]]))
+
+    def _check_own_inputs(self) -> None:
+        """A log's own input must be the one that the user gave."""
+        for slot in self._matcher.namings.inputs:
+            own = self._decoded(slot) if slot.tensor in self._given else None
+            if own and slot.tensor and not np.array_equal(own.values, self._given[slot.tensor].ravel()):
+                self._leftovers.add(self._placement.values[slot], "it differs from the input that was given")
 
     def _check_crcs(self) -> None:
         """Check each CRC whose values are given too. If they differ in one log, then that log is damaged."""

@@ -29,7 +29,7 @@ def _is_prose(block: Block) -> bool:
 
 
 class Leftovers:
-    """`values_of` gives the values that the dump has for a slot. `has_input` says that the user gave the input."""
+    """`values_of` gives the values that the dump has for a slot. `has_input` says that the user replaces its input files."""
 
     def __init__(
         self, matcher: Matcher, placement: Placement, values_of: Callable[[Slot], Array | None], has_input: bool
@@ -49,7 +49,9 @@ class Leftovers:
         origin, samples = self._matcher.namings.of_tensor.get(slot.tensor), self._placement.samples
         if not origin or (not block.runs and block.has_values and block.line):
             return False
-        if block.crc is not None and samples == 1 and origin not in self._placement.values and origin.is_result:
+        if block.crc is not None and samples > 1:
+            return False
+        if block.crc is not None and origin not in self._placement.values and origin.is_result:
             return [block.crc] == [line.crc for line in self._placement.crcs.get(origin, [])]
         options = [] if block.crc is not None else self._matcher.decode(block, slot, samples)
         if (block.crc is None and not options) or (values := self._values_of(origin)) is None:
@@ -62,8 +64,8 @@ class Leftovers:
             return False
         if block.not_run:
             return slot.operator is not None
-        if not slot.operator and self._has_input:  # it replaces a file, but a log's own input must agree with it
-            return block.is_required or self._repeats_a_tensor(block, slot)
+        if not slot.operator and self._has_input and block.is_required:
+            return True
         is_one_of_several_inputs = slot.operator is not None and slot.name.startswith("input_")
         return (block in self._used and not is_one_of_several_inputs) or self._repeats_a_tensor(block, slot)
 
@@ -99,7 +101,8 @@ class Leftovers:
     def _of_unused_file(self, path: Path, name: str, blocks: list[Block]) -> Stray:
         if blocks and all(self._placement.slots.get(block) == LEFT_OUT for block in blocks):
             return Stray(name, False)
-        is_tensor = any(block.is_required or (block.line and self._could_be_output(block)) for block in blocks)
+        labelled = (block for block in blocks if block.is_required or (block.line and block.label))
+        is_tensor = any(map(self._could_be_output, labelled))
         return Stray(name, is_tensor or could_hold(path, self._counts))
 
     def strays(self, names: dict[Path, str]) -> Iterator[Stray]:
