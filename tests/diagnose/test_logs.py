@@ -1,5 +1,6 @@
 """From a text to blocks of values: what loggers, debuggers and hex dumps print gives the same result as a .bin."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -106,6 +107,11 @@ FORMS = {
     "j-link": lines_of(lambda at, row: f"{0x20000000 + at:08X} = {hexadecimal(row).upper():47}  {characters(row)}"),
     "zephyr": lines_of(lambda _, row: f"    {hexadecimal(row[:8]):23}  {hexadecimal(row[8:]):23} |{characters(row)}"),
     "esp-idf": lines_of(lambda at, row: f"I (31) nn: {0x3FFB00 + at:#x}   {hexadecimal(row):47}  |{characters(row)}|"),
+    "nrf": lines_of(lambda _, row: f"<info> app:  {hexadecimal(row).upper():23}|{characters(row)}", 8),
+    "print_hex_dump": lines_of(lambda at, row: f"[ 9.5] npu: {at:08x}: {hexadecimal(row):47}  {characters(row)}"),
+    "from address 0": lines_of(lambda at, row: f"{at:#x} <y+{at}>:\t" + "\t".join(map(str, row)), 8),
+    "mbed": lines_of(lambda _, row: f"[DBG ][nn  ]: {hexadecimal(row, between=':')}"),
+    "%p": lambda y: "'{" + hexadecimal(y.ravel(), "'h{:x}", ", ") + "}\n",
     "numpy str": numpy_print(str),
     "numpy repr": numpy_print(repr),
     "c": lambda y: (
@@ -229,3 +235,36 @@ def test_a_log_of_many_chunks(diff, monkeypatch):
     monkeypatch.setattr(log_lines, "_CHUNK", re.compile(r"(?s).{1,300}[^\n]*\n?"))
     ticks = count()
     check_reads(diff, lambda outputs: re.sub(r"(?m)^(?=.)", lambda _: f"I ({next(ticks)}) nn: ", log_of(outputs)))
+
+
+@pytest.mark.parametrize("show", [json.dumps, str])
+def test_all_tensors_on_one_line(diff, show):
+    def make(outputs):
+        return show({"input": X.tolist()} | {f"op{index}": y.ravel().tolist() for index, y in enumerate(outputs)})
+
+    check_reads(diff, make)
+
+
+def test_frequent_messages_that_end_in_a_number_are_no_tensors(diff):
+    lines = log_of(RIGHT, form=lambda y: decimal(y, "nn: ", width=4)).splitlines()
+    diff("".join(f"{line}\nwifi: rssi -60\n" for line in lines)).check_all_match()
+
+
+@pytest.mark.parametrize("between", ["\n\n", "\nlink is up\n"])
+def test_a_lost_line_among_values_that_stand_apart(diff, between):
+    def log(last):
+        return log_of(RIGHT[:3]) + between.join(["op 3 output:", *map(str, last), ""])
+
+    assert diff(log(RIGHT[3].ravel())).status == 0
+    assert diff(log(RIGHT[3].ravel()[1:])).status == 2
+
+
+@pytest.mark.parametrize("form", ["one to a line", "unsigned", "%02x"])
+def test_a_log_that_is_cut_inside_its_last_number_accuses_nobody(diff, form):
+    last = next(index for index, y in enumerate(RIGHT) if abs(int(y.flat[-1])) > 15)
+    log = log_of(RIGHT[: last + 1], form=FORMS[form]).rstrip()
+    assert diff(log).status == 0
+    cut = diff(log[:-1])
+    assert cut.status == 2
+    assert "may be cut inside that number" in cut.error
+    assert diff(log[:-1] + "\n").wrong == [last]

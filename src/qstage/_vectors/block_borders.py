@@ -6,7 +6,6 @@ A block is joined with a later one if only the two together are a tensor. It is 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
@@ -47,6 +46,7 @@ class _Lines:
         texts = [text[starts[first] : starts[last] - 1] for text, starts in zip(self.texts, self.starts, strict=True)]
         line = int(self.numbers[first])
         piece = replace(self.block, line=line, runs=[Run(line, last - first, *texts)])
+        piece.ends_text &= last == len(self.numbers)
         return replace(piece, label=None, heading=line, is_rest=True, is_required=False) if begin else piece
 
 
@@ -104,13 +104,14 @@ class Borders:
                 runs = [run for each in (block, *more) for run in each.runs]
                 required = next((each for each in more if each.is_required), block)
                 block = replace(block, runs=runs, is_required=required.is_required, refusal=required.refusal)
+                block.ends_text = more[-1].ends_text
             yield block
 
     def _cut(self, block: Block) -> Iterator[Block]:
         """Cut a block into the tensors that the model computes one after another."""
         named = self._named(block)
         is_batch = named and named.tensor and any(length % named.tensor.size == 0 for length in block.lengths)
-        if not block.runs or block.length <= FEW or self._is_whole(block) or is_batch:
+        if not block.runs or block.is_prose or block.length <= FEW or self._is_whole(block) or is_batch:
             yield block
             return
         lines, begin, slots = _Lines(block), 0, self._namings.in_order
@@ -146,11 +147,12 @@ class Borders:
 
     def _without_spent_labels(self, blocks: list[Block]) -> Iterator[Block]:
         """Once a block has the size that its label asks for, that label does not reach later blocks of other sizes."""
-        spent: set[tuple[Path, int]] = set()
+        spent: set[object] = set()
         for block in blocks:
+            heading = block.path, block.heading, block.label  # one line may have several labels
             if block.runs and not self._sizes(self._named(block)).isdisjoint(block.lengths):
-                spent.add((block.path, block.heading))
-            elif block.length > FEW and (block.path, block.heading) in spent and not block.is_required:
+                spent.add(heading)
+            elif block.length > FEW and heading in spent and not block.is_required:
                 block.label = None
             yield block
 

@@ -54,6 +54,8 @@ class Block:
     crc: int | None = None
     not_run: bool = False
     problem: str = ""  # why it cannot be read
+    is_prose: bool = False  # its lines stand apart, and each ends in one number, such as "free heap: 5120"
+    ends_text: bool = False  # nothing follows its last digit, not even a line end
     is_rest: bool = False  # it was cut from the end of another block
     is_required: bool = False  # its file is named as a tensor, so it is an error if it does not fit
     refusal: str = ""  # why its file is not a plain tensor file
@@ -80,6 +82,16 @@ class Block:
         return next(iter(self.lengths), 0)
 
     @property
+    def values_at_risk(self) -> int:
+        """The number of values in its last word, if the end of the text may have cut that word short."""
+        if not self.ends_text:
+            return 0
+        table = self.tables[0]
+        last_word = "".join(table.text[-64:].split()[-1:])
+        is_full = len(last_word) >= table.digits + 2 * table.has_0x and table.is_regular and not table.has_sign
+        return 0 if is_full else table.word_bytes
+
+    @property
     def has_values(self) -> bool:
         return self.crc is None and not self.not_run
 
@@ -101,6 +113,7 @@ class _Scanner:
         self.lends = False  # "input:" or "output:" would now mean that of the label's operator
         self.is_lent = False  # the label is such a one
         self.in_prefix: object = None  # the last label, if it stood in the prefix of values
+        self.previous: Block | None = None  # the block of the last line that was not blank
         self.has_label: dict[str, bool] = {}  # for each shape of prefix
 
     def add(self, line: int, label: Label | None, shape: str = "") -> Block:
@@ -158,7 +171,12 @@ class _Scanner:
         self.shape = shape
         if shape not in self.open:
             self.open[shape] = self.add(line, self.label, shape)
-        self.open[shape].runs.append(Run(line, len(values), "\n".join(prefixes), "\n".join(values)))
+            self.open[shape].is_prose = True
+        block = self.open[shape]
+        block.runs.append(Run(line, len(values), "\n".join(prefixes), "\n".join(values)))
+        if block is self.previous or len(values) > 1 or " " in values[0]:
+            block.is_prose = False
+        self.previous = block
         if len(values) > 1 or len(values[0].split(maxsplit=FEW)) > FEW:
             self.is_empty = False
             self.lends = self.is_lent
@@ -166,6 +184,8 @@ class _Scanner:
     def take(self, lines: Lines) -> None:
         first, shape, prefixes, values = lines
         if shape is None or _STATEMENT.search(prefixes[0]):
+            if any(prefixes):
+                self.previous = None
             for line, (prefix, rest) in enumerate(zip(prefixes, values, strict=True), first):
                 if prefix and not self.statement(line, f"{prefix} {rest}") and (label := self.labeller.of_line(prefix)):
                     self.start(line, label, in_prefix=False)
@@ -218,4 +238,6 @@ def read_blocks(path: Path, labeller: Labeller) -> list[Block]:
     scanner = _Scanner(path, labeller)
     for lines in split_lines(text, scanner.allowance):
         scanner.take(lines)
+    if scanner.previous and text[-1:].isalnum():
+        scanner.previous.ends_text = True
     return scanner.finish(None if text.endswith("\n") else text.count("\n") + 1)

@@ -23,13 +23,8 @@ _EXPORTED = re.compile(  # the arrays of a header
 _MANY = 16  # a block of this many values is a tensor or a part of one, whatever its size
 
 
-def _is_prose(block: Block) -> bool:
-    """Tell whether a block is only single lines that end in one number, such as "free heap: 5120"."""
-    return block.has_values and all(run.lines == 1 and " " not in run.values for run in block.runs)
-
-
 class Leftovers:
-    """`values_of` gives the values that the dump has for a slot. `has_input` says that the user replaces its input files."""
+    """`values_of` gives the values that the dump has for a slot. With `has_input`, the user replaces its inputs."""
 
     def __init__(
         self, matcher: Matcher, placement: Placement, values_of: Callable[[Slot], Array | None], has_input: bool
@@ -82,8 +77,11 @@ class Leftovers:
             return True
         if slot and self._matcher.decode(block, slot, 1):
             return True
+        is_announced = slot and slot.operator and block.label and block.label.role and slot not in self._placement.crcs
+        if is_announced and is_missing and block.length > FEW:  # even if other messages part all its lines
+            return True
         is_long = block.length >= _MANY or (is_missing and block.length > FEW) or self._counts.is_one(block.length)
-        return is_long and not _is_prose(block)
+        return is_long and not block.is_prose
 
     def _by_file(self) -> dict[Path, list[Block]]:
         left: dict[Path, list[Block]] = {}
@@ -118,6 +116,8 @@ class Leftovers:
                 )
             else:
                 for block in blocks:
-                    if (could_be_output := self._could_be_output(block)) or not _is_prose(block):
+                    if (could_be_output := self._could_be_output(block)) or not (
+                        block.is_prose or (block.has_values and not block.runs)
+                    ):
                         label = f" ({block.label.text})" if block.label else ""
                         yield Stray(f"{name}: line {block.line}{label}", could_be_output)

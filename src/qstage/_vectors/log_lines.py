@@ -30,7 +30,7 @@ _END_OF_PREFIX = (
 )
 _LINE = re.compile(rf"(?im)^(.*(?:{_END_OF_PREFIX})|)(.*)\n")
 _SEPARATORS = str.maketrans(dict.fromkeys(',;[]{}()"\0\t\v\f\N{NO-BREAK SPACE}', " "))
-_NOT_SHAPE = re.compile(r"(?i)\b(?:0x)?[0-9a-f]{2,16}\b|@\w*|[\d \t+.]+")
+_NOT_SHAPE = re.compile(r"(?i)\b(?:0x[0-9a-f]+|[0-9a-f]{2,16})\b|@\w*|\d+|[ \t+.]+")
 _CHUNK = re.compile(r"(?s).{1,262144}[^\n]*\n?")  # whole lines, so that few of them are alive at once
 
 # Each is (a text that must occur, what to find, what to write in its place). None changes the number of lines.
@@ -41,15 +41,19 @@ _DECORATIONS = [
         ("/*", r"(?m)(?<=[\d,{])[ \t]*/\*.{0,200}?\*/", " "),
         ("//", r"(?m)(?<=[\da-fA-F,{])[ \t]{0,80}//.*|^// 0x\w+$", ""),
         ("dtype=", r"(?:shape=\([\d, ]{0,80}\),\s)?dtype=[\w.]+\)", lambda found: "\n" * found[0].count("\n")),
-        ("'", r"(?i)\b\d{1,4}'s?h", "0x"),
+        ("'", r"(?i)(?:\b\d{1,4}|\B)'s?h(?=[0-9a-f]+\b(?!'))", "0x"),
         ("'", r"(?<=\d) '(?:\\\d{3}|\\?.)'", ""),  # a debugger shows a byte as a character too
         ("] = ", r", \[\d+\] = ", ", "),
         ("@", r"(?m)^(@[0-9a-fA-F]+)[ \t]*(\n+)", r"\2\1 "),
     ]
 ]
+# Bytes may be joined as in 80:f7:04. Only a long run tells them from a time, a date or a MAC address.
+_LONG_JOINED_BYTES = re.compile(r"(?i)([:-])[0-9a-f]{2}(?:\1[0-9a-f]{2}){6}")
+_JOINED_BYTES = re.compile(r"(?im)(?<!\S)[0-9a-f]{2}(?:[:-][0-9a-f]{2})+[:-]?(?= *$)")
+_NEXT_KEY = re.compile(r""",(?<=\],)(?= ?["'][^"'\n]{1,400}["']:)""")  # after a list, in JSON or a dict
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_MAY_HAVE_CHARACTERS = re.compile(r"(?im)[0-9a-f]{2} (?: {7}| *[|>]| +[^-\s\d]| \S{8})")
-_GAP = re.compile(r"(?i)(?<=[0-9a-f]{2})(?: {2,}| (?=\|))(?=\S)")
+_MAY_HAVE_CHARACTERS = re.compile(r"(?im)[0-9a-f]{2}(?: {8}| *\|| +>|  +[^-\s\d]|  \S{8})")
+_GAP = re.compile(r"(?i)(?<=[0-9a-f]{2})(?: {2,}| (?=\|)|(?<= ..)(?=\|.))(?=\S)")
 _AS_CHARACTER = bytes(code if 32 <= code < 127 else ord(".") for code in range(256))
 _FRAME = str.maketrans("", "", " |<>")
 _WIDEST_DUMP = 400  # characters of a line that shows its bytes as text too
@@ -135,6 +139,8 @@ def _plain(text: str, allowance: Allowance) -> str:
     text = _COLOUR.sub("", text)
     if _MAY_HAVE_CHARACTERS.search(text):
         text = "\n".join(map(_without_characters, text.split("\n")))
+    if _LONG_JOINED_BYTES.search(text):
+        text = _JOINED_BYTES.sub(lambda run: re.sub("[:-]", " ", run[0]), text)
     if "$" in text:
         text = _GDB_STRINGS.sub(lambda line: line[1] + _QUOTED.sub(_string_as_numbers, line[2]), text)
     for hint, pattern, plain in _DECORATIONS:
@@ -142,18 +148,23 @@ def _plain(text: str, allowance: Allowance) -> str:
             text = pattern.sub(plain, text)  # type: ignore[call-overload]
     if "<repeats" in text:
         text = "\n".join(_with_repeats(line, allowance) if "<repeats" in line else line for line in text.split("\n"))
-    return text if text.endswith("\n") else text + "\n"
+    return text
+
+
+def _split(text: str, first: int) -> Iterator[Lines]:
+    prefixes, ends = zip(*_LINE.findall(text if text.endswith("\n") else text + "\n"), strict=True)
+    values = list(map(str.strip, "\n".join(ends).translate(_SEPARATORS).split("\n")))
+    shapes = _NOT_SHAPE.sub("", "\n".join(prefixes)).split("\n")
+    begin = 0
+    for shape, group in groupby(shape if line else None for shape, line in zip(shapes, values, strict=True)):
+        end = begin + len(list(group))
+        yield Lines(first + begin, shape, list(prefixes[begin:end]), values[begin:end])
+        begin = end
 
 
 def split_lines(text: str, allowance: Allowance) -> Iterator[Lines]:
     first = 1
     for chunk in _CHUNK.finditer(text):
-        prefixes, ends = zip(*_LINE.findall(_plain(chunk[0], allowance)), strict=True)
-        values = list(map(str.strip, "\n".join(ends).translate(_SEPARATORS).split("\n")))
-        shapes = _NOT_SHAPE.sub("", "\n".join(prefixes)).split("\n")
-        begin = 0
-        for shape, group in groupby(shape if line else None for shape, line in zip(shapes, values, strict=True)):
-            end = begin + len(list(group))
-            yield Lines(first + begin, shape, list(prefixes[begin:end]), values[begin:end])
-            begin = end
-        first += chunk[0].count("\n")
+        for part in _NEXT_KEY.split(_plain(chunk[0], allowance)):  # each key is read as a line of its own
+            yield from _split(part, first)
+            first += part.count("\n")

@@ -197,4 +197,9 @@ class Matcher:
         if errors := trials[0].placement.errors:
             raise ValidationError(errors[0])
         self._check_decided(trials)
+        if block := trials[0].cut_short:
+            raise ValidationError(
+                f"{place_of(block)}: only its last number differs, and the log may be cut inside that number. "
+                "Capture the log again, or add a line end if it is complete"
+            )
         return trials[0]

@@ -61,6 +61,7 @@ class Trial:
         self.questions: dict[Question, Block] = {}  # with the first block that raised each
         self.evidence: dict[Slot, int] = {}  # for each slot that could be compared
         self.padded: dict[Slot, Arrangement | None] = {}  # the slots with more values than their tensor
+        self.cut_short: Block | None = None  # it differs only where the end of the log may have cut it
 
     def decoded(self, slot: Slot) -> Decoding | None:
         """Give all samples of a slot."""
@@ -106,6 +107,11 @@ class Trial:
                 break
         if expected is not None:
             self.evidence[slot] = best
+            block = self.placement.values[slot][-1]
+            if at_risk := block.values_at_risk:
+                differs = best_values.ravel() != expected.ravel()
+                if differs.any() and not differs[:-at_risk].any():
+                    self.cut_short = block
         return best_values
 
     def outputs(self, operators: tuple[Operator, ...]) -> Iterator[tuple[Slot, Array]]:
