@@ -268,3 +268,10 @@ def test_a_log_that_is_cut_inside_its_last_number_accuses_nobody(diff, form):
     assert cut.status == 2
     assert "may be cut inside that number" in cut.error
     assert diff(log[:-1] + "\n").wrong == [last]
+
+
+def test_a_spreadsheets_negative_numbers(diff):
+    def cells(y):
+        return "row," + ",".join(f"({-each})" if each < 0 else str(each) for each in y.ravel().tolist()) + "\n"
+
+    diff(log_of(RIGHT, form=cells)).check_all_match()

@@ -43,6 +43,7 @@ _DECORATIONS = [
         ("dtype=", r"(?:shape=\([\d, ]{0,80}\),\s)?dtype=[\w.]+\)", lambda found: "\n" * found[0].count("\n")),
         ("'", r"(?i)(?:\b\d{1,4}|\B)'s?h(?=[0-9a-f]+\b(?!'))", "0x"),
         ("'", r"(?<=\d) '(?:\\\d{3}|\\?.)'", ""),  # a debugger shows a byte as a character too
+        ("(", r"(?m)\((?<=[,;\t]\()(\d+)\)(?=[,;\t]|$)", r"-\1"),  # a spreadsheet's cell (3) is -3
         ("] = ", r", \[\d+\] = ", ", "),
         ("@", r"(?m)^(@[0-9a-fA-F]+)[ \t]*(\n+)", r"\2\1 "),
     ]
