@@ -32,6 +32,8 @@ class Tensor:
     data: Array | None = None  # a constant's bytes
     unreadable: str | None = None  # why a constant's values cannot be used, as in "is sparse"
     is_state: bool = False  # it holds a variable, and is not one of the file's own inputs or outputs
+    # Images are held with their channels last. If the file has another order, `array.transpose(file_axes)` gives it.
+    file_axes: Shape = ()
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -83,7 +85,14 @@ class Tensor:
 
     def temporary(self, shape: Shape | None = None) -> "Tensor":
         """Make a new tensor of the same type and quantization, for values between two steps."""
-        return replace(self, name="", shape=self.shape if shape is None else shape, index=-1, data=None)
+        return replace(self, name="", shape=self.shape if shape is None else shape, index=-1, data=None, file_axes=())
+
+    @cached_property
+    def in_file_order(self) -> "Tensor":
+        """Describe the tensor as its file does."""
+        if not self.file_axes:
+            return self
+        return replace(self, shape=tuple(self.shape[axis] for axis in self.file_axes), file_axes=())
 
     def check_size(self) -> None:
         if 0 in self.shape:

@@ -25,11 +25,16 @@ class Family(Enum):
     BUILTIN = auto()
     BUILTIN_X86 = auto()
     BUILTIN_ARM64 = auto()
+    # ONNX Runtime's CPU provider, divided in the same way.
+    ORT = auto()
+    ORT_X86 = auto()
+    ORT_ARM64 = auto()
 
 
 MICRO, CMSIS_NN_SINGLE, LITERT_REF = Family.MICRO, Family.CMSIS_NN_SINGLE, Family.LITERT_REF
 XNNPACK, XNNPACK_X86, XNNPACK_ARM64 = Family.XNNPACK, Family.XNNPACK_X86, Family.XNNPACK_ARM64
 BUILTIN, BUILTIN_X86, BUILTIN_ARM64 = Family.BUILTIN, Family.BUILTIN_X86, Family.BUILTIN_ARM64
+ORT, ORT_X86, ORT_ARM64 = Family.ORT, Family.ORT_X86, Family.ORT_ARM64
 
 # What `show` calls a family, in a runtime that mixes the kernels of two libraries.
 LIBRARIES = dict.fromkeys([XNNPACK, XNNPACK_X86, XNNPACK_ARM64], "XNNPACK")
