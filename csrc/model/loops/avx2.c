@@ -3,7 +3,7 @@
 #ifdef QS_X86_64
 #include <immintrin.h>
 
-QS_TARGET_BEGIN("avx2")
+QS_TARGET_BEGIN("avx2,fma")
 
 #include "model/loops/loops-inl.h"
 
@@ -18,8 +18,9 @@ QS_INLINE __m256i nearest_away_lanes(__m256 v) {
     return _mm256_add_epi32(whole, _mm256_cvttps_epi32(_mm256_add_ps(fraction, fraction)));
 }
 
-QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const float *x, ptrdiff_t count,
+QS_INLINE ptrdiff_t quantize_as(qs_quantize_form form, const qs_quantize *step, const float *x, ptrdiff_t count,
                                 uint8_t *out) {
+    const bool multiplies = form == QS_MULTIPLY_TO_EVEN;
     const __m256 scale = _mm256_set1_ps(step->scale), reciprocal = _mm256_set1_ps(step->reciprocal);
     const __m256 for_nan = _mm256_set1_ps((float)(step->for_nan - step->zero_point));
     const __m256 low = _mm256_set1_ps((float)(step->low - step->zero_point));
@@ -35,7 +36,7 @@ QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const 
             if (multiplies) scaled = _mm256_blendv_ps(scaled, for_nan, _mm256_cmp_ps(scaled, scaled, _CMP_UNORD_Q));
             // For a NaN, MAXPS gives its second operand.
             const __m256 clamped = _mm256_min_ps(_mm256_max_ps(scaled, low), high);
-            steps[i] = multiplies ? _mm256_cvtps_epi32(clamped) : nearest_away_lanes(clamped);
+            steps[i] = form == QS_DIVIDE_AWAY ? nearest_away_lanes(clamped) : _mm256_cvtps_epi32(clamped);
         }
         FOR_EACH (i, 2)
             words[i] = _mm256_add_epi16(_mm256_packs_epi32(steps[2 * i], steps[2 * i + 1]), zero_point) & low_byte;
@@ -46,7 +47,12 @@ QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const 
 }
 
 ptrdiff_t qs_avx2_quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
-    return step->reciprocal != 0 ? quantize_as(true, step, x, count, out) : quantize_as(false, step, x, count, out);
+    switch (step->form) {
+    case QS_DIVIDE_AWAY: return quantize_as(QS_DIVIDE_AWAY, step, x, count, out);
+    case QS_DIVIDE_TO_EVEN: return quantize_as(QS_DIVIDE_TO_EVEN, step, x, count, out);
+    case QS_MULTIPLY_TO_EVEN: return quantize_as(QS_MULTIPLY_TO_EVEN, step, x, count, out);
+    }
+    __builtin_unreachable();
 }
 
 QS_INLINE __m128i eight_values(const uint8_t *values, ptrdiff_t index, ptrdiff_t size) {

@@ -1,6 +1,8 @@
 // The plain functions of a qs_step_loops, in C that the compiler vectorises for the including file's target.
 #pragma once
 
+#include <math.h>
+
 #include "model/loops/loops.h"
 #include "model/loops/pool-inl.h"
 
@@ -33,4 +35,26 @@ static void combine(const qs_combine *step, const uint8_t *a, const uint8_t *b, 
     }
 }
 
-#define PLAIN_LOOPS .combine = combine, .pool = run_pool
+QS_INLINE void float_pair_as(qs_float_pair_form form, bool is_signed, qs_float_pair step, const uint8_t *restrict a,
+                             const uint8_t *restrict b, ptrdiff_t count, uint8_t *restrict out) {
+    const int32_t low = is_signed ? INT8_MIN : 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const int32_t x = value_of(a[i], is_signed), y = value_of(b[i], is_signed);
+        const int32_t product = (x - step.a_zero_point) * (y - step.b_zero_point);
+        const float steps = form == QS_FUSED_SUM
+                                ? fmaf((float)x, step.a_scale, fmaf((float)y, step.b_scale, step.offset))
+                                : fmaf((float)product, step.a_scale, step.offset);
+        out[i] = nearest_byte(steps, low, low + UINT8_MAX);
+    }
+}
+
+static void float_pair(const qs_float_pair *step, const uint8_t *a, const uint8_t *b, ptrdiff_t count, uint8_t *out) {
+    if (step->form == QS_FUSED_PRODUCT)
+        float_pair_as(QS_FUSED_PRODUCT, step->dtype == QS_INT8, *step, a, b, count, out);
+    else if (step->dtype == QS_INT8)
+        float_pair_as(QS_FUSED_SUM, true, *step, a, b, count, out);
+    else
+        float_pair_as(QS_FUSED_SUM, false, *step, a, b, count, out);
+}
+
+#define PLAIN_LOOPS .combine = combine, .float_pair = float_pair, .pool = run_pool

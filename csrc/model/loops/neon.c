@@ -71,7 +71,7 @@ static ptrdiff_t weighted_sum(const qs_weighted_sum *step, const uint8_t *a, con
 const qs_step_loops qs_neon_step_loops = {PLAIN_LOOPS, .weighted_sum = weighted_sum};
 #else
 
-QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const float *x, ptrdiff_t count,
+QS_INLINE ptrdiff_t quantize_as(qs_quantize_form form, const qs_quantize *step, const float *x, ptrdiff_t count,
                                 uint8_t *out) {
     const float32x4_t scale = vdupq_n_f32(step->scale), low = vdupq_n_f32((float)(step->low - step->zero_point));
     const float32x4_t reciprocal = vdupq_n_f32(step->reciprocal);
@@ -84,11 +84,12 @@ QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const 
         uint8x16_t words[2];
         FOR_EACH (i, 4) {
             const float32x4_t real = vld1q_f32(x + at + 4 * i);
-            if (multiplies) {
+            if (form == QS_MULTIPLY_TO_EVEN) {
                 const float32x4_t scaled = vmulq_f32(real, reciprocal);
                 steps[i] = vcvtnq_s32_f32(vbslq_f32(vceqq_f32(scaled, scaled), vmaxq_f32(scaled, low), for_nan));
             } else { // The division makes a NaN quiet, and FMAXNM then replaces it with `low`.
-                steps[i] = vcvtaq_s32_f32(vmaxnmq_f32(vdivq_f32(real, scale), low));
+                const float32x4_t raised = vmaxnmq_f32(vdivq_f32(real, scale), low);
+                steps[i] = form == QS_DIVIDE_AWAY ? vcvtaq_s32_f32(raised) : vcvtnq_s32_f32(raised);
             }
         }
         FOR_EACH (i, 2)
@@ -99,7 +100,12 @@ QS_INLINE ptrdiff_t quantize_as(bool multiplies, const qs_quantize *step, const 
 }
 
 static ptrdiff_t quantize(const qs_quantize *step, const float *x, ptrdiff_t count, uint8_t *out) {
-    return step->reciprocal != 0 ? quantize_as(true, step, x, count, out) : quantize_as(false, step, x, count, out);
+    switch (step->form) {
+    case QS_DIVIDE_AWAY: return quantize_as(QS_DIVIDE_AWAY, step, x, count, out);
+    case QS_DIVIDE_TO_EVEN: return quantize_as(QS_DIVIDE_TO_EVEN, step, x, count, out);
+    case QS_MULTIPLY_TO_EVEN: return quantize_as(QS_MULTIPLY_TO_EVEN, step, x, count, out);
+    }
+    __builtin_unreachable();
 }
 
 // TBL reads 64 entries, and gives 0 for an index beyond them.

@@ -135,12 +135,10 @@ QS_INLINE int32_t average(int32_t sum, int32_t cells) { return (sum > 0 ? sum + 
 
 // fmaf rounds once on every host. Where the CPU has no such instruction, the C library does it in software.
 QS_INLINE void scale_sums(qs_pool pool, bool fused, const int32_t *acc, ptrdiff_t count, uint8_t *restrict out) {
-    const float no_fraction = 0x1.8p23f; // a float of this size has no bits for a fraction, so adding it rounds
     for (ptrdiff_t i = 0; i < count; i++) {
         const float sum = (float)acc[i];
         const float steps = fused ? fmaf(sum, pool.scale, pool.offset) : sum * pool.scale + pool.offset;
-        const float shifted = steps + no_fraction;
-        out[i] = (uint8_t)min32(max32((int32_t)(shifted - no_fraction), pool.low), pool.high);
+        out[i] = nearest_byte(steps, pool.low, pool.high);
     }
 }
 
@@ -170,8 +168,40 @@ static void sum_pool(qs_pool pool, qs_work work) {
     }
 }
 
+// ---- The average of real values ----
+
+QS_INLINE void real_average_lanes(const qs_pool *pool, window cells, ptrdiff_t channel, int lanes,
+                                  uint8_t *restrict out) {
+    const uint8_t flip = flip_of(pool->dtype);
+    const int32_t zero = pool->zero_point + flip;
+    float sums[MOST_LANES];
+    FOR_LANES (i, lanes) sums[i] = 0;
+    for (ptrdiff_t y = 0; y < cells.rows; y++)
+        for (ptrdiff_t x = 0; x < cells.columns; x++) {
+            const uint8_t *cell = cells.first + y * cells.row_bytes + x * cells.pixel_bytes + channel;
+            FOR_LANES (i, lanes) sums[i] += (float)((cell[i] ^ flip) - zero) * pool->scale;
+        }
+    const float divisor = pool->divisor != 0 ? pool->divisor : (float)(cells.rows * cells.columns);
+    FOR_LANES (i, lanes)
+        out[channel + i] = nearest_byte(sums[i] / divisor / pool->output_scale + pool->offset, pool->low, pool->high);
+}
+
+static void real_average_pool(qs_pool pool, qs_work work) {
+    cursor at = cursor_at(&pool, work.inputs[0], work.begin);
+    for (ptrdiff_t pixel = work.begin; pixel < work.end; pixel++) {
+        const window cells = next_window(&pool, &at);
+        uint8_t *out = work.out + pixel * pool.channels;
+        ptrdiff_t channel = 0;
+        for (; channel + 32 <= pool.channels; channel += 32) real_average_lanes(&pool, cells, channel, 32, out);
+        for (; channel + 8 <= pool.channels; channel += 8) real_average_lanes(&pool, cells, channel, 8, out);
+        for (; channel < pool.channels; channel++) real_average_lanes(&pool, cells, channel, 1, out);
+    }
+}
+
 static void run_pool(const qs_pool *pool, const qs_work *work) {
-    if (pool->reduction != QS_LARGEST)
+    if (pool->reduction == QS_REAL_AVERAGE)
+        real_average_pool(*pool, *work);
+    else if (pool->reduction != QS_LARGEST)
         sum_pool(*pool, *work);
     else if (pool->dtype == QS_INT8)
         largest_pool(*pool, *work, true);

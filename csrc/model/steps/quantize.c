@@ -12,15 +12,17 @@ QS_INLINE int32_t rounded_to_even(float v) {
     return (int32_t)(shifted - 0x1.8p23f);
 }
 
-QS_INLINE void quantize_as(bool multiplies, qs_quantize step, const float *restrict x, ptrdiff_t count,
+QS_INLINE void quantize_as(qs_quantize_form form, qs_quantize step, const float *restrict x, ptrdiff_t count,
                            uint8_t *restrict out) {
+    const bool multiplies = form == QS_MULTIPLY_TO_EVEN;
     const float low = (float)(step.low - step.zero_point), high = (float)(step.high - step.zero_point);
     const float for_nan = multiplies ? (float)(step.for_nan - step.zero_point) : low;
     for (ptrdiff_t i = 0; i < count; i++) {
         const float steps = multiplies ? x[i] * step.reciprocal : x[i] / step.scale;
         const float number = steps == steps ? steps : for_nan, raised = number > low ? number : low;
         const float clamped = raised < high ? raised : high;
-        out[i] = (uint8_t)((multiplies ? rounded_to_even(clamped) : rounded_away(clamped)) + step.zero_point);
+        out[i] =
+            (uint8_t)((form == QS_DIVIDE_AWAY ? rounded_away(clamped) : rounded_to_even(clamped)) + step.zero_point);
     }
 }
 
@@ -32,8 +34,9 @@ void qs_quantize_step(const void *parameters, const qs_work *work) {
 
     qs_quantize_vectors *const vectors = work->backend->step_loops->quantize;
     const ptrdiff_t done = vectors ? vectors(&step, x, count, out) : 0;
-    if (step.reciprocal != 0)
-        quantize_as(true, step, x + done, count - done, out + done);
-    else
-        quantize_as(false, step, x + done, count - done, out + done);
+    switch (step.form) {
+    case QS_DIVIDE_AWAY: quantize_as(QS_DIVIDE_AWAY, step, x + done, count - done, out + done); break;
+    case QS_DIVIDE_TO_EVEN: quantize_as(QS_DIVIDE_TO_EVEN, step, x + done, count - done, out + done); break;
+    case QS_MULTIPLY_TO_EVEN: quantize_as(QS_MULTIPLY_TO_EVEN, step, x + done, count - done, out + done); break;
+    }
 }

@@ -43,7 +43,7 @@ def _reduced(x: Array, axes: tuple[_Windows, ...], reduce: np.ufunc, outside: in
 class _Pool:
     def __init__(self, subject: Subject) -> None:
         self.node, tensor = subject.node, subject.node.input
-        self.x = subject.operands[0].reshape(-1, *tensor.shape[1:]).astype(np.int64)
+        self.x = subject.operands[0].reshape(-1, *self.node.op.image_shape(tensor)[1:]).astype(np.int64)
         extents = self.node.op.extents(tensor)
         self.axes = tuple(_Windows(each.output, each.kernel, each.stride, -each.before) for each in extents)
         self.averages = isinstance(self.node.op, AveragePool)

@@ -14,6 +14,7 @@ from .._operators.layers import Convolution
 from .._operators.moves import Pad, Reshape
 from .._program.steps import NumpyStep, Step, layer_step, stand_in
 from .operator import Operator
+from .tables import as_tables
 
 
 class Rewrite(NamedTuple):
@@ -83,7 +84,7 @@ def _without_reshapes(steps_of: dict[Operator, list[Step]], outputs: Sequence[Te
 def steps_by_operator(operators: Sequence[Operator], outputs: Sequence[Tensor]) -> dict[Operator, list[Step]]:
     """Return the steps that a call runs for each operator. The last operator of a rewritten chain has them all."""
     readers = Counter([*outputs, *(tensor for operator in operators for tensor in operator.inputs)])
-    replaced: dict[Operator, list[Step]] = {}
+    replaced = as_tables(operators, outputs)
     for rewrite in REWRITES:
         chains = _chains(rewrite.pattern, [each for each in operators if each not in replaced], readers)
         large = [chain for chain in chains if chain[-1].output.size >= rewrite.fewest_values]

@@ -12,7 +12,7 @@ from .._base.values import INT32_MAX, Array
 from .._native import lib
 from .._program.program import Program
 from .._program.steps import Step, all_values, weighted_sum_step
-from .._runtimes.runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, XNNPACK
+from .._runtimes.runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, ORT, XNNPACK
 from .._stage.stages import FixedPointScale
 from ..reference import requantize
 from .bound import BoundNode
@@ -27,6 +27,7 @@ _HEADROOM = 20  # bits
 class Add(Binary):
     ON_INTEGERS = np.add
     may_shift: bool = False  # the file's pot_scale_int16. The int16 arithmetic is in sub.py
+    swaps: bool = False  # ONNX Runtime takes the second input first, because of how the two broadcast
 
 
 def _common_scale(node: BoundNode[Add]) -> float:
@@ -62,6 +63,11 @@ def rescaled_sum(node: BoundNode[Add], *arrays: Array) -> Array:
 def rescaled_sum_with_single_rounding(node: BoundNode[Add], *arrays: Array) -> Array:
     a, b = _terms(node, arrays, rescale_once)
     return requantize(a + b, _output_stage(node, "single"))
+
+
+@arithmetic(Add, {ORT: "float32"})
+def float_sum(_node: BoundNode[Add], a: Array, b: Array) -> Array:
+    return np.asarray(a + b)
 
 
 def _outputs_for_all_pairs(node: BoundNode[Add], steps: Callable[[BoundNode[Add]], list[Step]]) -> Array:

@@ -1,6 +1,8 @@
 """CONCATENATION."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -10,7 +12,7 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, all_values, copy_step, table_step
-from .._runtimes.runtime import BUILTIN_ARM64, BUILTIN_X86
+from .._runtimes.runtime import BUILTIN_ARM64, BUILTIN_X86, ORT
 from .bound import BoundNode
 from .delegated_moves import (
     MOST_AXES,
@@ -21,6 +23,7 @@ from .delegated_moves import (
 from .fixed_point import round_away
 from .float_math import multiply_add
 from .moves import IN_XNNPACK, INTEGERS, along, check_most_axes
+from .ort_reals import real_values, stored_values
 from .registry import arithmetic
 
 
@@ -39,6 +42,9 @@ class Concatenate(Operation):
         return [(*before, sum(x.shape[axis] for x in inputs), *after)]
 
 
+Rescaler = Callable[[BoundNode[Concatenate], Array, Tensor], Array]
+
+
 def _rescaled(node: BoundNode[Concatenate], values: Array, x: Tensor) -> Array:
     """Give away(x * k - zx * k) + zy in float32, where k = sx * (1 / sy)."""
     y = node.output
@@ -53,18 +59,32 @@ def _rescaled(node: BoundNode[Concatenate], values: Array, x: Tensor) -> Array:
     return np.asarray(np.clip(round_away(steps) + y.zero_point, *y.range))
 
 
-def _concatenate_steps(node: BoundNode[Concatenate]) -> list[Step]:
+def _requantized(node: BoundNode[Concatenate], values: Array, x: Tensor) -> Array:
+    x.check_quantized()
+    node.output.check_quantized()
+    return stored_values(real_values(values, x), node.output)
+
+
+def _concatenate_steps(node: BoundNode[Concatenate], rescale: Rescaler = _rescaled) -> list[Step]:
     y, axis, start = node.output, node.output.axis(node.op.axis), 0
     steps: list[Step] = []
     for x in node.inputs:
         source = x
         if not is_quantized_alike(x, y):
             source = y.temporary(x.shape)
-            steps.append(table_step(x, source, _rescaled(node, all_values(x), x)))
+            steps.append(table_step(x, source, rescale(node, all_values(x), x)))
         place = along(axis, slice(start, start + x.shape[axis]))
         steps.append(copy_step(source, y, np.asarray, itemgetter(place)))
         start += x.shape[axis]
     return steps
+
+
+def _joined(node: BoundNode[Concatenate], arrays: Sequence[Array], rescale: Rescaler) -> Array:
+    parts = [
+        values if is_quantized_alike(x, node.output) else rescale(node, values, x)
+        for values, x in zip(arrays, node.inputs, strict=True)
+    ]
+    return np.concatenate(parts, node.op.axis)
 
 
 def _delegates_concatenation(node: BoundNode[Concatenate]) -> bool:
@@ -82,9 +102,10 @@ def _rescales(node: BoundNode[Concatenate]) -> bool:
 @arithmetic(Concatenate, IN_XNNPACK, _concatenate_steps, when=_delegates_concatenation)
 @arithmetic(Concatenate, INTEGERS, _concatenate_steps)
 def concatenate(node: BoundNode[Concatenate], *arrays: Array) -> Array:
-    y = node.output
-    parts = [
-        values if is_quantized_alike(x, y) else _rescaled(node, values, x)
-        for values, x in zip(arrays, node.inputs, strict=True)
-    ]
-    return np.concatenate(parts, node.op.axis)
+    return _joined(node, arrays, _rescaled)
+
+
+@arithmetic(Concatenate, {ORT: "int8 uint8 float32"}, partial(_concatenate_steps, rescale=_requantized))
+def concatenate_by_real_values(node: BoundNode[Concatenate], *arrays: Array) -> Array:
+    """Dequantize and quantize each input whose scale or zero point is not the output's."""
+    return _joined(node, arrays, _requantized)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.values import Array
 from .._graph.tensor import Tensor
+from .._native import lib
 from .._program.steps import Step, dequantize_step, quantize_by_reciprocal_step, quantize_step
 from .._runtimes.runtime import (
     BUILTIN,
@@ -14,6 +15,7 @@ from .._runtimes.runtime import (
     BUILTIN_X86,
     LITERT_REF,
     MICRO,
+    ORT,
     XNNPACK,
     XNNPACK_ARM64,
     XNNPACK_X86,
@@ -31,6 +33,7 @@ from .fixed_point import (
     round_away,
     up,
 )
+from .ort_reals import stored_values
 from .registry import arithmetic, as_table
 from .unary import Unary
 
@@ -62,6 +65,15 @@ def quantized_by_division(node: BoundNode[Quantize], x: Array) -> Array:
     y = node.output
     steps = round_away(x / np.float32(y.scale)) + y.zero_point
     return np.asarray(np.clip(np.nan_to_num(steps, nan=-np.inf), *y.range))
+
+
+def _to_even_steps(node: BoundNode[Quantize]) -> list[Step]:
+    return [quantize_step(node.input, node.output, lib.QS_DIVIDE_TO_EVEN)]
+
+
+@arithmetic(Quantize, {ORT: "float32>int8 float32>uint8"}, _to_even_steps)
+def quantized_by_division_with_ties_to_even(node: BoundNode[Quantize], x: Array) -> Array:
+    return stored_values(x, node.output)
 
 
 def _steps_by_reciprocal(y: Tensor, x: Array) -> Array:
@@ -156,6 +168,7 @@ def _dequantize_steps(node: BoundNode[Dequantize]) -> list[Step]:
     return as_table(node) if node.input.type_name == "int16" else [dequantize_step(node.input, node.output)]
 
 
+@arithmetic(Dequantize, {ORT: "int8>float32 uint8>float32"}, _dequantize_steps)
 @arithmetic(Dequantize, {XNNPACK: "int8>float32 uint8>float32"}, _dequantize_steps, fits_xnnpack)
 @arithmetic(
     Dequantize,

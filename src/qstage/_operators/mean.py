@@ -1,6 +1,8 @@
 """MEAN."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -14,8 +16,9 @@ from .._graph.tensor import Shape, Tensor
 from .._layers.geometry import Extent
 from .._native import lib
 from .._program.steps import Step, copy_step, pool_step
-from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK_ARM64, XNNPACK_X86, Quirk
-from .._stage.stages import FixedPointScale
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, ORT, XNNPACK_ARM64, XNNPACK_X86, Quirk
+from .._stage.base import Stage
+from .._stage.stages import FixedPointScale, FloatScale
 from ..reference import requantize
 from .bound import BoundNode
 from .delegated_moves import fits_xnnpack
@@ -72,12 +75,14 @@ def _pool_steps(node: BoundNode[Mean], reduction: int, **fields: Any) -> list[St
     return [*steps, pool_step(source, y, reduction, window, inner, **fields)]
 
 
-def _requantized_steps(node: BoundNode[Mean]) -> list[Step]:
+def _requantized_steps(stage_of: Callable[[BoundNode[Mean]], Stage], node: BoundNode[Mean]) -> list[Step]:
     bias = -node.input.zero_point * node.op.cells(node.input)
-    return _pool_steps(node, lib.QS_STAGED_SUM, bias=bias, stage=_stage(node))
+    return _pool_steps(node, lib.QS_STAGED_SUM, bias=bias, stage=stage_of(node))
 
 
-@arithmetic(Mean, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16", BUILTIN: "int16"}, _requantized_steps)
+@arithmetic(
+    Mean, {MICRO: "int8 int16", LITERT_REF: "int8 uint8 int16", BUILTIN: "int16"}, partial(_requantized_steps, _stage)
+)
 def requantized_sum(node: BoundNode[Mean], x: Array) -> Array:
     """Add up the values minus their zero point, and requantize the sum."""
     return requantize(centered(x, node.input).sum(node.op.axes).astype(np.int32), _stage(node))
@@ -110,3 +115,20 @@ def sum_scaled_in_float32(node: BoundNode[Mean], x: Array) -> Array:
     """Give sum * k + c in float32, rounded with ties to even. The sum is that of the stored values."""
     steps = multiply_add(node, x.sum(node.op.axes, np.int64), *_scale_and_offset(node))
     return np.asarray(np.clip(np.rint(steps), *node.output.range))
+
+
+# ---- ONNX Runtime's QLinearGlobalAveragePool ----
+
+
+def _float_stage(node: BoundNode[Mean]) -> FloatScale:
+    y = node.output
+    scale = float(np.float32(node.input.scale) / (np.float32(y.scale) * np.float32(node.op.cells(node.input))))
+    if not 2**-32 <= scale < 256:
+        raise NotComputedError(f"its combined scale is {scale:.9g}; it must be from 2^-32 to under 256")
+    return FloatScale(scale=scale, zero_point=y.zero_point, dtype=y.dtype)
+
+
+@arithmetic(Mean, {ORT: "int8 uint8"}, partial(_requantized_steps, _float_stage))
+def sum_requantized_in_float32(node: BoundNode[Mean], x: Array) -> Array:
+    """Add up the values minus their zero point, and apply the rule `f32` with the scale sx / (sy * cells)."""
+    return requantize(centered(x, node.input).sum(node.op.axes).astype(np.int32), _float_stage(node))

@@ -137,7 +137,7 @@ class Pad(Operation):
         return [tuple(before + size + after for (before, after), size in zip(self.paddings, x.shape, strict=True))]
 
 
-def _inside(node: BoundNode[Pad]) -> tuple[Any, ...]:
+def unpadded_part(node: BoundNode[Pad]) -> tuple[Any, ...]:
     pairs = zip(node.op.paddings, node.input.shape, strict=True)
     return *(slice(before, before + size) for (before, _), size in pairs), ...
 
@@ -149,7 +149,7 @@ def pad_value(node: BoundNode[Pad]) -> int:
 
 def _pad_steps(node: BoundNode[Pad]) -> list[Step]:
     x, y = node.input, node.output
-    return [fill_step(y, pad_value(node)), copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
+    return [fill_step(y, pad_value(node)), copy_step(x, y, np.asarray, itemgetter(unpadded_part(node)))]
 
 
 def _delegates_pad(node: BoundNode[Pad]) -> bool:
@@ -161,7 +161,7 @@ def _delegates_pad(node: BoundNode[Pad]) -> bool:
 @arithmetic(Pad, INTEGERS, _pad_steps)
 def pad(node: BoundNode[Pad], x: Array) -> Array:
     y = np.full(node.output.shape, pad_value(node), x.dtype)
-    y[_inside(node)] = x
+    y[unpadded_part(node)] = x
     return y
 
 
@@ -195,7 +195,7 @@ def _pad_with_value_steps(node: BoundNode[PadWithValue]) -> list[Step]:
         fill = fill_step(y, value.values.item())
     else:
         fill = copy_step(value, y, lambda one: np.broadcast_to(one.ravel(), y.size))
-    return [fill, copy_step(x, y, np.asarray, itemgetter(_inside(node)))]
+    return [fill, copy_step(x, y, np.asarray, itemgetter(unpadded_part(node)))]
 
 
 @arithmetic(PadWithValue, INTEGERS, _pad_with_value_steps)
@@ -204,5 +204,5 @@ def pad_with_value(node: BoundNode[PadWithValue], x: Array, value: Array | None 
         return pad(node, x)
     _check_pad_operands(node)
     y = np.full(node.output.shape, value.item(), x.dtype)
-    y[_inside(node)] = x
+    y[unpadded_part(node)] = x
     return y

@@ -8,16 +8,29 @@ import numpy as np
 
 from .._base.values import Array
 from .._native import lib
+from .._program.elementwise_steps import float_pair_step
 from .._program.steps import Step, all_values, table_step
-from .._runtimes.runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, XNNPACK_ARM64, XNNPACK_X86, Quirk
+from .._runtimes.runtime import (
+    CMSIS_NN_SINGLE,
+    LITERT_REF,
+    MICRO,
+    ORT,
+    ORT_ARM64,
+    ORT_X86,
+    XNNPACK_ARM64,
+    XNNPACK_X86,
+    Quirk,
+)
 from .._stage.base import Stage
 from .._stage.stages import FixedPointScale, FloatScale
 from ..reference import requantize
 from .bound import BoundNode
-from .broadcast import Binary, combine_steps, pair_steps
+from .broadcast import Binary, broadcast_steps, combine_steps, pair_steps
 from .default_elementwise import builtin_as_reference
 from .delegated_moves import fits_xnnpack
 from .fixed_point import centered, check_int16_zero_points, fixed_point_stage
+from .float_math import fma
+from .ort_reals import check_fits_int32
 from .registry import arithmetic
 from .unary import quantized_to_even, real_of
 
@@ -95,16 +108,16 @@ def _arm64_stage(node: BoundNode[Mul]) -> FixedPointScale:
     return fixed_point_stage("single", _float_scale(node), node.output, node.clamp)
 
 
-def _xnnpack_steps(stage_of: Callable[[BoundNode[Mul]], Stage], node: BoundNode[Mul]) -> list[Step]:
+def _staged_steps(stage_of: Callable[[BoundNode[Mul]], Stage], node: BoundNode[Mul]) -> list[Step]:
     return combine_steps(node.inputs, node.output, lib.QS_PRODUCT, stage_of(node))
 
 
-@arithmetic(Mul, {XNNPACK_X86: "int8 uint8"}, partial(_xnnpack_steps, _x86_stage), _is_delegated)
+@arithmetic(Mul, {XNNPACK_X86: "int8 uint8"}, partial(_staged_steps, _x86_stage), _is_delegated)
 def product_scaled_in_float(node: BoundNode[Mul], a: Array, b: Array) -> Array:
     return requantize(_product(node, a, b), _x86_stage(node))
 
 
-@arithmetic(Mul, {XNNPACK_ARM64: "int8 uint8"}, partial(_xnnpack_steps, _arm64_stage), _is_delegated)
+@arithmetic(Mul, {XNNPACK_ARM64: "int8 uint8"}, partial(_staged_steps, _arm64_stage), _is_delegated)
 def product_with_a_float_scale_and_single_rounding(node: BoundNode[Mul], a: Array, b: Array) -> Array:
     return requantize(_product(node, a, b), _arm64_stage(node))
 
@@ -112,3 +125,38 @@ def product_with_a_float_scale_and_single_rounding(node: BoundNode[Mul], a: Arra
 # With a large scale, the built-in kernel for bytes wraps around.
 builtin_as_reference(Mul, "int8 uint8", requantized_product, lambda node: _float_scale(node) < _LEAST_XNNPACK_SCALE)
 builtin_as_reference(Mul, "int16", requantized_product)
+
+
+# ---- ONNX Runtime ----
+
+
+def _ort_scale(node: BoundNode[Mul]) -> float:
+    check_fits_int32(255**2 * _float_scale(node))
+    return _float_scale(node)
+
+
+def _ort_stage(node: BoundNode[Mul]) -> FloatScale:
+    y = node.output
+    return FloatScale(scale=_ort_scale(node), zero_point=y.zero_point, dtype=y.dtype, rounding="f32_zp")
+
+
+@arithmetic(Mul, {ORT_X86: "int8 uint8"}, partial(_staged_steps, _ort_stage))
+def product_rounded_with_its_zero_point(node: BoundNode[Mul], a: Array, b: Array) -> Array:
+    return requantize(_product(node, a, b), _ort_stage(node))
+
+
+def _fused_steps(node: BoundNode[Mul]) -> list[Step]:
+    y = node.output
+    steps, full = broadcast_steps(node.inputs, y)
+    return [*steps, float_pair_step(full, y, lib.QS_FUSED_PRODUCT, a_scale=_ort_scale(node), offset=y.zero_point)]
+
+
+@arithmetic(Mul, {ORT_ARM64: "int8 uint8"}, _fused_steps)
+def product_fused_with_its_zero_point(node: BoundNode[Mul], a: Array, b: Array) -> Array:
+    y = node.output
+    return np.asarray(np.clip(np.rint(fma(_product(node, a, b), _ort_scale(node), y.zero_point)), *y.range))
+
+
+@arithmetic(Mul, {ORT: "float32"})
+def float_product(_node: BoundNode[Mul], a: Array, b: Array) -> Array:
+    return np.asarray(a * b)

@@ -40,6 +40,7 @@ _SUM_BITS = 12  # the integer bits of the sum of the exponentials
 class Softmax(Operation):
     RESCALES = True
     beta: float
+    axes: tuple[int, ...] = (-1,)  # a row spans these, in this order. Only ONNX has others
 
 
 def _beta(node: BoundNode[Softmax]) -> float:
@@ -53,7 +54,7 @@ def _check_output(node: BoundNode[Softmax]) -> None:
     check_output_quantization(node.output, 256**node.output.dtype.itemsize, node.output.range[0])
 
 
-def _distances(x: Array) -> Array:
+def distances_below_largest(x: Array) -> Array:
     """Give how far each value is below its row's largest."""
     rows = np.atleast_1d(x).astype(np.int64)
     return np.asarray(rows.max(-1, keepdims=True) - rows)
@@ -76,7 +77,7 @@ def _softmax_steps(node: BoundNode[Softmax]) -> list[Step]:
 @arithmetic(Softmax, {MICRO: "int8 int8>int16", LITERT_REF: "int8 uint8 int8>int16"}, _softmax_steps)
 def fixed_point_softmax(node: BoundNode[Softmax], x: Array) -> Array:
     """Write the sum of the exponentials as (1 + f) * 2^n. An output of b bits is away(exp / (1 + f), n + 31 - b)."""
-    exponentials = _exponentials(node)[_distances(x)]
+    exponentials = _exponentials(node)[distances_below_largest(x)]
     total = saturated(away(exponentials, _SUM_BITS).sum(-1, keepdims=True))
     headroom = 32 - np.frexp(total)[1].astype(np.int64)
     shares = times(exponentials, reciprocal_of_one_plus((total << headroom) - 2**31))
@@ -110,7 +111,7 @@ def _float_steps(node: BoundNode[Softmax]) -> list[Step]:
 @arithmetic(Softmax, {BUILTIN_X86: "int8 uint8", BUILTIN: "int8>int16"}, _float_steps)
 def float32_softmax(node: BoundNode[Softmax], x: Array) -> Array:
     """Add up the exponentials from first to last, and round exp * (1 / (sum * sy)). All of it is float32."""
-    y, exponentials = node.output, _float_exponentials(node)[_distances(x)]
+    y, exponentials = node.output, _float_exponentials(node)[distances_below_largest(x)]
     total = np.cumsum(exponentials, -1, np.float32)[..., -1:]
     shares = exponentials * (np.float32(1) / (total * np.float32(y.scale)))
     return np.asarray(np.minimum((shares + _half(node)).astype(np.int64) + y.zero_point, y.range[1]))
@@ -131,7 +132,7 @@ def _word_steps(node: BoundNode[Softmax]) -> list[Step]:
 @arithmetic(Softmax, {BUILTIN_ARM64: "int8 uint8"}, _word_steps)
 def softmax_with_16_bit_table(node: BoundNode[Softmax], x: Array) -> Array:
     """Requantize each exponential by the rule `double`, with the float32 scale 1 / (sum * sy)."""
-    y, exponentials = node.output, _word_exponentials(node)[_distances(x)]
+    y, exponentials = node.output, _word_exponentials(node)[distances_below_largest(x)]
     total = exponentials.sum(-1, keepdims=True).astype(np.float32)
     fraction, exponent = np.frexp((np.float32(1) / (total * np.float32(y.scale))).astype(np.float64))
     steps = away(times(exponentials, (fraction * 2**31).astype(np.int64)), -exponent.astype(np.int64))

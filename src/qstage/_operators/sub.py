@@ -12,7 +12,7 @@ from .._base.errors import NotComputedError
 from .._base.values import Array
 from .._native import lib
 from .._program.steps import Step
-from .._runtimes.runtime import LITERT_REF, MICRO
+from .._runtimes.runtime import LITERT_REF, MICRO, ORT
 from .add import Add
 from .bound import BoundNode
 from .broadcast import Binary, pair_steps, zero_points_of
@@ -101,3 +101,8 @@ def rescaled(node: Sum, a: Array, b: Array) -> Array:
 @arithmetic(Sub, {LITERT_REF: "int8 uint8 int16"}, partial(_steps, _by_shifts_if_possible))
 def shifted_or_rescaled(node: Sum, a: Array, b: Array) -> Array:
     return _signed_sum(node, _by_shifts_if_possible(node), a, b)
+
+
+@arithmetic(Sub, {ORT: "float32"})
+def float_difference(_node: Sum, a: Array, b: Array) -> Array:
+    return np.asarray(a - b)

@@ -10,7 +10,7 @@ from .._base.errors import NotComputedError
 from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Tensor
-from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK, XNNPACK_ARM64, XNNPACK_X86
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, ORT, XNNPACK, XNNPACK_ARM64, XNNPACK_X86
 from . import int16_functions
 from .bound import BoundNode
 from .delegated_moves import fits_xnnpack
@@ -30,6 +30,7 @@ from .fixed_point import (
     up,
 )
 from .float_math import multiply_add
+from .ort_reals import on_reals, rational_logistic, rational_tanh
 from .registry import arithmetic, as_table
 
 _ON_EACH_CPU = dict.fromkeys([XNNPACK_X86, XNNPACK_ARM64], "int8 uint8")
@@ -142,6 +143,12 @@ def interpolated_logistic(node: BoundNode[Logistic], x: Array) -> Array:
     return int16_functions.logistic(_int16_argument(node, x, _LOGISTIC_EXPONENTS))
 
 
+@arithmetic(Logistic, {ORT: "int8 uint8"}, as_table)
+@arithmetic(Logistic, {ORT: "float32"})
+def logistic_as_a_rational_function(node: BoundNode[Logistic], x: Array) -> Array:
+    return on_reals(node, rational_logistic, x)
+
+
 # ---- TANH ----
 
 
@@ -177,3 +184,8 @@ def tanh_in_float_with_ties_to_even(node: BoundNode[Tanh], x: Array) -> Array:
 @arithmetic(Tanh, {MICRO: "int16", LITERT_REF: "int16"}, as_table)
 def interpolated_tanh(node: BoundNode[Tanh], x: Array) -> Array:
     return int16_functions.tanh(_int16_argument(node, x, _TANH_EXPONENTS))
+
+
+@arithmetic(Tanh, {ORT: "float32"})
+def tanh_as_a_rational_function(_node: BoundNode[Tanh], x: Array) -> Array:
+    return rational_tanh(x)

@@ -1,5 +1,6 @@
 """The constructors of the C steps that pick or interpolate values."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._native import ffi, lib
-from .steps import _ANY_SIZE, _BYTES, CStep, _c_step, _dtype_code, _require
+from .steps import _ANY_SIZE, _BYTES, CStep, Step, _c_step, _dtype_code, _require, copy_step
 
 
 def gather_step(x: Tensor, y: Tensor, axis: int, indices: Array) -> CStep:
@@ -19,6 +20,19 @@ def gather_step(x: Tensor, y: Tensor, axis: int, indices: Array) -> CStep:
     fields |= {"input_height": 1, "input_width": x.shape[axis], "height": 1, "width": indices.size}
     fields["pixel_bytes"] = prod(x.shape[axis + 1 :]) * x.dtype.itemsize
     return _c_step("resize", fields, [x], y, prod(x.shape[:axis]), 4 * y.size)
+
+
+def gather_steps(x: Tensor, y: Tensor, indices: Sequence[Array]) -> list[Step]:
+    """Pick indices along every axis, from the last to the first. An axis that keeps all its cells takes no step."""
+    axes = [axis for axis, size in enumerate(x.shape) if not np.array_equal(indices[axis], np.arange(size))]
+    steps: list[Step] = []
+    source = x
+    for axis in reversed(axes):
+        target = y if axis == axes[0] else y.temporary((*x.shape[:axis], *y.shape[axis:]))
+        target.check_size()
+        steps.append(gather_step(source, target, axis, indices[axis]))
+        source = target
+    return steps or [copy_step(x, y)]
 
 
 class Neighbours(NamedTuple):

@@ -174,16 +174,17 @@ def softmax_step(x: Tensor, y: Tensor, exponentials: Array) -> CStep:
     return _c_step("softmax", fields, [x], y, x.size // depth, 16 * x.size + 200 * x.size // depth)
 
 
-def quantize_step(x: Tensor, y: Tensor, **rest: float) -> CStep:
-    """Quantize floats to bytes. `rest` are the further fields of qs_quantize."""
+def quantize_step(x: Tensor, y: Tensor, form: int = lib.QS_DIVIDE_AWAY, **rest: float) -> CStep:
+    """Quantize floats to bytes. `rest` are the further fields of qs_quantize that the form uses."""
     _require("quantize", [x], 1, ["float32"])
     _require("quantize", [y], 1, _BYTES)
-    fields = {"scale": y.scale, "zero_point": y.zero_point, "low": y.range[0], "high": y.range[1]}
+    fields = {"form": form, "scale": y.scale, "zero_point": y.zero_point, "low": y.range[0], "high": y.range[1]}
     return _c_step("quantize", fields | rest, [x], y, y.size, 8 * y.size)
 
 
 def quantize_by_reciprocal_step(x: Tensor, y: Tensor, for_nan: int) -> CStep:
-    return quantize_step(x, y, reciprocal=float(np.float32(1) / np.float32(y.scale)), for_nan=for_nan)
+    reciprocal = float(np.float32(1) / np.float32(y.scale))
+    return quantize_step(x, y, lib.QS_MULTIPLY_TO_EVEN, reciprocal=reciprocal, for_nan=for_nan)
 
 
 def dequantize_step(x: Tensor, y: Tensor) -> CStep:
