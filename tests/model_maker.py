@@ -1,4 +1,4 @@
-"""Writes .tflite models with only `tflite`, `flatbuffers` and NumPy.
+"""Seeded .tflite models for the tests, and short names for qstage's writer.
 
     x = T((1, 8, 8, 3), "int8", 0.02, -3)
     conv = random_layer(rng, "CONV_2D", x, outputs=4)
@@ -8,49 +8,18 @@
 `rng` is a Generator or a RandomState. Only the latter's stream is the same in every NumPy.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import prod, sqrt
 
-import flatbuffers
 import numpy as np
 import tflite
 
+from qstage._formats.tflite import write
+
+T, Op, build, inputs_of = write.TensorSpec, write.OperatorSpec, write.write_model, write.inputs_of
 SAME, VALID = 0, 1
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 LAYERS = "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"
-_OPTIONS = {"AVERAGE_POOL_2D": "Pool2DOptions", "MAX_POOL_2D": "Pool2DOptions", "MEAN": "ReducerOptions"}
-
-
-@dataclass(eq=False)
-class T:
-    """A tensor. `scale` and `zero_point` may be one for each channel along `axis`."""
-
-    shape: tuple
-    dtype: str = "int8"  # the schema's name, so "int4" too
-    scale: object = None
-    zero_point: object = 0
-    data: object = None  # a constant's values, or its bytes
-    axis: int = 0
-    name: str = ""
-    sparse: bool = False
-    variable: bool = False
-
-
-@dataclass(eq=False)
-class Op:
-    """`options` has the schema's names: {"StrideH": 2}. None among `inputs` is an optional one left out."""
-
-    kind: str
-    inputs: list
-    output: T | None
-    options: dict = field(default_factory=dict)
-    more_outputs: tuple = ()
-    intermediates: tuple = ()
-    options_name: str = ""  # the schema's name for the table of options, where it does not follow from the kind
-
-    @property
-    def outputs(self):
-        return [] if self.output is None else [self.output, *self.more_outputs]
 
 
 def constant(values, dtype="int32"):
@@ -62,124 +31,6 @@ def window(size, stride=1, padding=VALID, activation=NONE):
     (height, width), (down, across) = np.broadcast_to(size, 2).tolist(), np.broadcast_to(stride, 2).tolist()
     options = {"FilterHeight": height, "FilterWidth": width, "StrideH": down, "StrideW": across}
     return options | {"Padding": padding, "FusedActivationFunction": activation}
-
-
-# ---- The flatbuffer ----
-
-
-def _table(builder, name, **fields):
-    getattr(tflite, f"{name}Start")(builder)
-    for key, value in fields.items():
-        getattr(tflite, f"{name}Add{key}")(builder, value)
-    return getattr(tflite, f"{name}End")(builder)
-
-
-def _numbers(builder, values, dtype):
-    return builder.CreateNumpyVector(np.array(values, dtype).ravel())
-
-
-def _tables(builder, offsets):
-    builder.StartVector(4, len(offsets), 4)
-    for offset in reversed(offsets):
-        builder.PrependUOffsetTRelative(offset)
-    return builder.EndVector()
-
-
-def _bytes_of(tensor):
-    if isinstance(tensor.data, bytes):
-        return tensor.data
-    if tensor.dtype != "int4":
-        return np.asarray(tensor.data, tensor.dtype).tobytes()
-    nibbles = np.append(np.ravel(tensor.data), [0] * (np.size(tensor.data) % 2)).astype(np.int64) & 15
-    return (nibbles[::2] | nibbles[1::2] << 4).astype(np.uint8).tobytes()
-
-
-def _buffer(builder, data):
-    builder.Prep(16, len(data))
-    return _table(builder, "Buffer", Data=builder.CreateByteVector(data))
-
-
-def _tensor(builder, tensor, buffer):
-    fields = {"Shape": _numbers(builder, tensor.shape, "i4"), "Name": builder.CreateString(tensor.name)}
-    if tensor.scale is not None:
-        zero_points = tensor.zero_point if np.ndim(tensor.zero_point) else [tensor.zero_point] * np.size(tensor.scale)
-        vectors = {"Scale": _numbers(builder, tensor.scale, "f4"), "ZeroPoint": _numbers(builder, zero_points, "i8")}
-        fields["Quantization"] = _table(builder, "QuantizationParameters", **vectors, QuantizedDimension=tensor.axis)
-    if tensor.sparse:
-        fields["Sparsity"] = _table(builder, "SparsityParameters")
-    code = getattr(tflite.TensorType, tensor.dtype.upper())
-    return _table(builder, "Tensor", **fields, Type=code, Buffer=buffer, IsVariable=tensor.variable)
-
-
-def _option(builder, value):
-    if isinstance(value, str):
-        return builder.CreateString(value)
-    return _numbers(builder, value, "i4") if isinstance(value, list) else value
-
-
-def _operator(builder, op, code, indices):
-    fields = {"Inputs": indices(op.inputs), "Outputs": indices(op.outputs)}
-    if op.intermediates:
-        fields["Intermediates"] = indices(op.intermediates)
-    if op.options:
-        name = op.options_name or _OPTIONS.get(op.kind, op.kind.title().replace("_", "") + "Options")
-        options = {key: _option(builder, value) for key, value in op.options.items()}
-        fields["BuiltinOptions"] = _table(builder, name, **options)
-        fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, name)
-    return _table(builder, "Operator", **fields, OpcodeIndex=code)
-
-
-def _code(builder, kind):
-    code = getattr(tflite.BuiltinOperator, kind)
-    return _table(builder, "OperatorCode", BuiltinCode=code, DeprecatedBuiltinCode=min(code, 127), Version=1)
-
-
-def inputs_of(ops):
-    """The tensors that are read, but that are no constants and that no operator writes."""
-    written = {tensor for op in ops for tensor in op.outputs}
-    read = dict.fromkeys(tensor for op in ops for tensor in op.inputs if tensor)
-    return [tensor for tensor in read if tensor.data is None and tensor not in written and not tensor.variable]
-
-
-def build(ops, inputs=None, outputs=None, data_at=None, initializer=()):
-    """The file's bytes. By default its outputs are the last operator's. `initializer` is the operators of subgraph 1.
-
-    With `data_at`, the constants lie after the flatbuffer, from that offset on, as in very large models.
-    """
-    kinds = list(dict.fromkeys(op.kind for op in (*ops, *initializer)))
-    builder, tail = flatbuffers.Builder(), bytearray()
-    buffers = [_table(builder, "Buffer")]
-
-    def subgraph(ops, inputs, outputs):
-        used = [*inputs, *(tensor for op in ops for tensor in (*op.inputs, *op.outputs, *op.intermediates)), *outputs]
-        numbers = {tensor: number for number, tensor in enumerate(dict.fromkeys(filter(None, used)))}
-        tensors = []
-
-        def indices(listed):
-            return _numbers(builder, [numbers[tensor] if tensor else -1 for tensor in listed], "i4")
-
-        for tensor in numbers:
-            tensors.append(_tensor(builder, tensor, 0 if tensor.data is None else len(buffers)))
-            if tensor.data is not None and data_at:
-                buffers.append(_table(builder, "Buffer", Offset=data_at + len(tail), Size=len(_bytes_of(tensor))))
-                tail.extend(_bytes_of(tensor))
-            elif tensor.data is not None:
-                buffers.append(_buffer(builder, _bytes_of(tensor)))
-        operators = _tables(builder, [_operator(builder, op, kinds.index(op.kind), indices) for op in ops])
-        ends = {"Inputs": indices(inputs), "Outputs": indices(outputs)}
-        return _table(builder, "SubGraph", Tensors=_tables(builder, tensors), Operators=operators, **ends)
-
-    graphs = [
-        subgraph(ops, inputs_of(ops) if inputs is None else inputs, ops[-1].outputs if outputs is None else outputs)
-    ]
-    if initializer:
-        graphs.append(subgraph(initializer, [], []))
-    codes = _tables(builder, [_code(builder, kind) for kind in kinds])
-    vectors = {"OperatorCodes": codes, "Subgraphs": _tables(builder, graphs), "Buffers": _tables(builder, buffers)}
-    builder.Finish(_table(builder, "Model", Version=3, **vectors), b"TFL3")
-    content = bytes(builder.Output())
-    assert not data_at or len(content) <= data_at
-    return content.ljust(data_at or 0, b"\0") + bytes(tail)
 
 
 # ---- Seeded parts ----

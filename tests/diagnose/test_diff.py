@@ -73,7 +73,7 @@ def test_json(diff, dump):
     report = json.loads(out)
     assert (status, list(report), report["format"], report["first"]) == (
         1,
-        ["format", "first", "operators", "unused"],
+        ["format", "first", "operators", "unused", "shared"],
         1,
         1,
     )

@@ -22,6 +22,7 @@ PYTHON_ORDER = [
         "_formats",
         "_models",
         "_vectors",
+        "_suite",
         "_check",
         "_diagnose",
         "_identify",

@@ -6,6 +6,7 @@ from typing import Any
 from .._diagnose.evidence import Finding
 from .._diagnose.outcomes import NOT_RUN, Fault, Outcome
 from .._diagnose.report import wrap
+from .._diagnose.shared import shared_traits
 from .._diagnose.worked import runs
 from .._vectors.layout import result_names
 from .._vectors.strays import Stray
@@ -78,6 +79,7 @@ def as_json(outcomes: Sequence[Outcome], strays: Sequence[Stray], notes: Sequenc
     first = next((each.operator.index for each in outcomes if each.fault), None)
     unused = [stray.name for stray in strays]
     report = {"format": 1, "first": first, "operators": list(map(_entry, outcomes)), "unused": unused}
+    report["shared"] = shared_traits(outcomes)
     return report | {"notes": list(notes)} if notes else report
 
 
@@ -164,6 +166,7 @@ def as_text(outcomes: Sequence[Outcome], strays: Sequence[Stray], samples: int, 
     lines = [*_first(*wrong[0], samples), ""] if wrong else []
     lines.append(f"Compared {compared} of {len(outcomes)} operators on {samples} sample(s): {verdict}.")
     rest = _also_wrong(wrong[1:], samples)
+    rest += [line for text in shared_traits(outcomes) for line in wrap(text, "Shared: ")]
     rest += [line for note in notes for line in wrap(note, "Note: ")]
     rest += _not_compared(outcomes)
     for stray in strays:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from .._base.errors import ValidationError
-from . import bench, check, compare, diff, export, info, run, show
+from . import bench, check, compare, diff, export, info, run, show, suite
 from .options import inert
 from .workload import MismatchError
 
@@ -24,6 +24,7 @@ COMMANDS = {
     "compare": compare,
     "export": export,
     "diff": diff,
+    "suite": suite,
 }
 INTERRUPTED, READER_GONE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 

@@ -12,7 +12,7 @@ from ..._graph.node import Operation
 from ..._graph.tensor import Tensor
 from ..._operators.folding import known_values
 
-_ACTIVATIONS = None, "relu", "relu_n1_to_1", "relu6"
+ACTIVATIONS = None, "relu", "relu_n1_to_1", "relu6"
 
 
 @dataclass
@@ -33,9 +33,9 @@ class FileNode:
     @property
     def activation(self) -> str | None:
         code = self.options.FusedActivationFunction()
-        if not 0 <= code < len(_ACTIVATIONS):
+        if not 0 <= code < len(ACTIVATIONS):
             raise NotComputedError(f"its fused activation is number {code}; it must be none, or a kind of ReLU")
-        return _ACTIVATIONS[int(code)]
+        return ACTIVATIONS[int(code)]
 
     @property
     def padding(self) -> str:
