@@ -13,6 +13,7 @@ import numpy as np
 import qstage
 from benchmarks.models import model_cases
 from qstage._cli.timing import table
+from qstage._models.operator import Operator
 from qstage._vectors.formats import WRITERS, Part
 from qstage._vectors.layout import folder_name
 
@@ -34,10 +35,16 @@ def measured(*arguments: object) -> tuple[str, float, float]:
     return printed, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def plant_fault(model: qstage.Model, x: np.ndarray, folder: Path, encoding: str) -> int:
-    """The layer with the most outputs gets a wrong bias in one channel. Returns its index."""
+def largest_layer(model: qstage.Model) -> tuple[Operator, int]:
+    """Find the layer with the most outputs, and the index of the operator that feeds it."""
     operator = max((each for each in model.operators if each.layer), key=lambda each: each.output.size)
     [before] = [each.index for each in model.operators if each.output in operator.inputs]
+    return operator, before
+
+
+def plant_fault(model: qstage.Model, x: np.ndarray, folder: Path, encoding: str) -> int:
+    """The layer with the most outputs gets a wrong bias in one channel. Returns its index."""
+    operator, before = largest_layer(model)
     outputs = []
     for sample in x:
         acc = operator.layer.accumulate(model.trace(sample)[before])
@@ -45,6 +52,38 @@ def plant_fault(model: qstage.Model, x: np.ndarray, folder: Path, encoding: str)
         outputs.append(qstage.requantize(acc, operator.layer.stage))
     WRITERS[encoding](Part(folder / folder_name(operator), "", {"output": np.concatenate(outputs)}, {}))
     return operator.index
+
+
+def unlisted_faults(layer: qstage.Conv2d, x: np.ndarray) -> dict[str, tuple[str, np.ndarray]]:
+    """Give the cause and the output of some faults that only the estimates find, and of damage that has no cause."""
+    acc, y = layer.accumulate(x), layer(x)
+    without_last_input = x.copy()
+    without_last_input[..., -1] = layer.input_zero_point
+    damaged = np.random.default_rng(0).random(y.shape) < 0.01
+    return {
+        "rotated input channels": ("geometry", layer(np.roll(x, 1, 3))),
+        "a missing input channel": ("weights", layer(without_last_input)),
+        "a 12-bit accumulator": ("accumulator", qstage.requantize(acc.clip(-(2**11), 2**11 - 1), layer.stage)),
+        "random damage": (
+            "unknown",
+            np.where(damaged, np.random.default_rng(1).permutation(y.ravel()).reshape(y.shape), y),
+        ),
+    }
+
+
+def estimate_rows(model: qstage.Model) -> list[list[object]]:
+    """Time the diagnosis of the largest layer, from a dump of its input and its output."""
+    operator, before = largest_layer(model)
+    x = np.random.default_rng(0).integers(-128, 128, model.inputs[0].shape).astype(model.inputs[0].dtype)
+    given, rows = model.trace(x)[before], []
+    for name, (cause, y) in unlisted_faults(operator.layer, given).items():
+        with TemporaryDirectory() as scratch:
+            for file, array in {"input": x, before: given, operator.index: y}.items():
+                array.tofile(Path(scratch, f"{file}.bin"))
+            printed, *cost = measured("diff", MODEL, scratch, "--json")
+        assert json.loads(printed)["operators"][operator.index]["cause"] == cause, printed
+        rows.append(row("diff", name, 1, *cost))
+    return rows
 
 
 def write_log(model: qstage.Model, path: Path) -> int:
@@ -96,7 +135,7 @@ def main() -> None:
         assert causes == {planted: "bias"}, causes
         rows.append(row("diff", encoding, batch, *cost))
         diff_seconds[encoding, batch] = cost[0]
-    rows.append(log_row(model))
+    rows += [log_row(model), *estimate_rows(model)]
     print("MobileNetV2: an export, and a diff of it with one channel's bias wrong in its largest layer, measured")
     print(table(["command", "format", "batch", "seconds", "goal", "peak MB", "goal", "reached"], rows))
     print(f"diff takes {diff_seconds['npy', 10] / diff_seconds['npy', 1]:.1f} times as long for 10 times the batch")

@@ -1,5 +1,7 @@
 """Faults that are on no list are estimated and named, and nothing is named that the bytes do not support."""
 
+from itertools import islice
+
 import faulty_device as device
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from test_diagnose import InMemory, draw_input, generated_layer, maker, outcome_
 
 import qstage
 from qstage._diagnose.compare import compare
-from qstage._diagnose.estimates import search
+from qstage._diagnose.estimates import lines, search
 from qstage._diagnose.estimates.partial_sums import saturating_sum
 
 pytestmark = pytest.mark.host
@@ -47,12 +49,20 @@ DEPTHWISE, DENSE = (
         ("scales_of_the_next_channel", {}, "the multiplier and shift of channel (c + 1) % 6"),
         ("shift_wrong_in_one_lane", {"outputs": 16}, "but only in each channel i with i % 4 = 3"),
         ("saturates_after_each_product", {}, "saturates the accumulator to 16 bits after each product"),
+        ("clipped_window_starts_at_the_first_weight", {}, "before the image, but not their weights"),
+        ("output_offset_is_added_before_the_shift", {"outputs": 16}, "adds the output's zero point before the shift"),
     ],
 )
 def test_the_fault_is_described(rng, name, options, words):
     verdict, diagnosis = verdict_on(FAULTS[name], *planted(rng, **options))
     assert verdict == "named"
     assert words in diagnosis.findings[0].what
+
+
+def test_an_offset_is_not_taken_for_other_scales(monkeypatch):
+    monkeypatch.setattr(search, "METHODS", [lines.scales_and_biases])
+    fault = {"offset": FAULTS["output_offset_is_added_before_the_shift"]}
+    assert set(trial(fault, islice(real_layers(), 1, 5))) == {"unknown"}
 
 
 def test_both_faults_of_a_fully_connected_layer_are_named(rng):

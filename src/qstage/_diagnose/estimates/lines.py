@@ -40,6 +40,10 @@ def scales_and_biases(problem: Problem) -> Iterator[Change]:
     if len(acc) < _TIGHTEST or acc.size > _MOST_OUTPUTS:
         return
     least, most = ((acc + each).clip(-(2.0**40), 2.0**40) for each in problem.intervals)
+    # If the right scales nearly fit, the fault is an offset, and a fitted scale would only hide its rounding.
+    # That rounding can move both ends of the range.
+    if ((most - acc).min(0) - (least - acc).max(0) > -2 * _SLACK - 1).all():
+        return
     if _best_gains(*(each[:, channels[:2]] for each in (acc, least, most))) is None:
         return
     if (gains := _best_gains(acc, least, most)) is None:

@@ -123,6 +123,10 @@ def other_scalings(problem: Problem) -> Iterator[Change]:
         shift = run["shift"]
         return scale(run["acc"], run, shift=lambda *_: np.maximum(shift, 0)) << np.maximum(-shift, 0)
 
+    def zero_point_before_the_shift(value: Array, run: Run) -> Array:
+        acc, m, s = _parts(run)
+        return _away(_up(acc * m, np.array(31)) + zero_point, s)
+
     orders: list[tuple[str, str, str, Edit]] = [
         ("bias", "adds the bias after it scales", "scaled", lambda _, run: scale(run["sum"], run) + run["bias"]),
         ("bias", "scales the sum and the bias apart", "scaled", lambda _, r: scale(r["sum"], r) + scale(r["bias"], r)),
@@ -134,6 +138,7 @@ def other_scalings(problem: Problem) -> Iterator[Change]:
             "unclamped",
             lambda _, r: scale(r["acc"] + zero_point, r),
         ),
+        ("zero-point", "adds the output's zero point before the shift", "unclamped", zero_point_before_the_shift),
         ("zero-point", "adds the output's zero point twice", "unclamped", lambda v, _: v + zero_point),
         (
             "activation",

@@ -100,6 +100,12 @@ def _window_starts_inside(cells: Array, run: Run) -> Array:
     return np.asarray(cells - np.minimum(cells.min(-1, keepdims=True), 0))
 
 
+def _clipped_window(cells: Array, run: Run) -> Array:
+    """Start inside the image, and stop at the right window's last cell."""
+    moved = _window_starts_inside(cells, run)
+    return np.where(moved <= cells.max(-1, keepdims=True), moved, -1)
+
+
 def _tested(margins: tuple[float, ...], value: Array, run: Run) -> Array:
     """Test the cells against bounds that lie further out by these margins: top, bottom, left and right."""
     row, column, (height, width) = run["row"], run["column"], run.operands.x.shape[1:3]
@@ -117,8 +123,9 @@ def _other_borders(operands: Operands) -> Iterator[Change]:
             yield Change("geometry", f"{words} in place of {padding}{which}", edits, _BORDER, rare + bool(which))
         edits = {axis: partial(_window_moved_inside, sizes[axis]) for axis in axes}
         yield Change("geometry", f"moves the window into the image in place of {padding}", edits, _BORDER, 2)
-        edits = dict.fromkeys(axes, _window_starts_inside)
-        yield Change("geometry", f"skips {padding} before the image, but not their weights", edits, _BORDER, 2)
+        for skip in _window_starts_inside, _clipped_window:
+            edits = dict.fromkeys(axes, skip)
+            yield Change("geometry", f"skips {padding} before the image, but not their weights", edits, _BORDER, 2)
     for margins in list(product([0, -1, np.inf], repeat=4))[1:]:
         edges = list(zip(["top", "bottom", "left", "right"], margins, strict=True))
         said = []
