@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from .._layers.geometry import Extent
+from .._layers.geometry import Extent, Pair
 from .._models.operator import Operator
 from .._operators.bound import Activated
 from .._operators.layers import Convolution
@@ -24,8 +24,9 @@ def _counted(what: str, count: int) -> Iterator[str]:
         yield f"{'at least' if count >= width else 'fewer than'} {width} {what}"
 
 
-def _of_window(noun: str, rows: Extent, columns: Extent) -> Iterator[str]:
-    both = rows, columns
+def _of_window(noun: str, extents: tuple[Extent, Extent], stride: Pair, dilation: Pair) -> Iterator[str]:
+    # An extent drops a stride or a dilation that has no effect, but a library chooses its kernel by the stated one.
+    rows, columns = both = [extents[axis]._replace(stride=stride[axis], dilation=dilation[axis]) for axis in (0, 1)]
     yield "a dilation above 1" if max(each.dilation for each in both) > 1 else "no dilation"
     yield "a stride above 1" if max(each.stride for each in both) > 1 else "a stride of 1"
     yield "padding" if any(each.before or each.after for each in both) else "no padding"
@@ -79,9 +80,9 @@ def _of_tensors(operator: Operator) -> Iterator[str]:
 def _traits(operator: Operator) -> Iterator[str]:
     node = operator.node
     if isinstance(node.op, Convolution):
-        yield from _of_window("kernel", *node.op.extents(*node.inputs[:2]))
+        yield from _of_window("kernel", node.op.extents(*node.inputs[:2]), node.op.stride, node.op.dilation)
     if isinstance(node.op, Pool):
-        yield from _of_window("window", *node.op.extents(node.input))
+        yield from _of_window("window", node.op.extents(node.input), node.op.stride, (1, 1))
     if isinstance(node.op, Activated):
         activation = node.op.activation
         yield from ("a fused activation", f"the activation {activation}") if activation else ["no fused activation"]
