@@ -20,7 +20,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Idle BLAS threads spin, and take time from the job on the other core.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo environment downloads arm arm-tools arm-cxx test test-native test-arm test-slow lint format clean
+.PHONY: demo environment downloads arm arm-tools arm-cxx test test-native test-arm test-cortex-m test-slow lint format clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(VENV)/extra-%
 
@@ -137,6 +137,10 @@ test-arm-dotprod: arm
 
 test-arm-i8mm: arm
 	$(call test_on,neoverse-v2,neon-i8mm) $(LAYER_TESTS) -k 'i8mm or best'
+
+test-cortex-m: $(call extras,test models)
+	@scripts/need arm-none-eabi-gcc:gcc-arm-none-eabi qemu-system-arm:qemu-system-arm
+	$(PY) -m pytest -q -m cortex_m tests/project/test_cortex_m.py
 
 test-slow: $(call extras,test)
 	$(PY) -m pytest -q -m slow

@@ -1,4 +1,4 @@
-/* A test bench for an output stage, on one layer of `qstage export --format c`. docs/hardware.md runs it.
+/* A test bench for an output stage, on one layer of `qstage export --format c`. docs/export.md runs it.
  *
  *     cc -I vectors/002_conv_2d -DINDEX=002 stage_bench.c -o bench && ./bench double
  *

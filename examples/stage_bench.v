@@ -1,4 +1,4 @@
-// A test bench for an output stage, on one layer of `qstage export --format memh`. docs/hardware.md runs it.
+// A test bench for an output stage, on one layer of `qstage export --format memh`. docs/export.md runs it.
 // Put your own design in the place of output_stage.
 
 // y = clamp(round(acc * multiplier / 2^(31 + right_shift)) + zero_point), by a rule of docs/rounding.md.

@@ -2,11 +2,25 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from model_maker import LAYERS, NONE, RELU, SAME, Op, T, build, random_layer, random_tensor, small_network, window
+from model_maker import (
+    LAYERS,
+    NONE,
+    RELU,
+    SAME,
+    Op,
+    T,
+    build,
+    random_layer,
+    random_tensor,
+    small_network,
+    streaming_ops,
+    window,
+)
 from support import DATA, draw, same
 
 import qstage
@@ -204,3 +218,42 @@ def test_diff_opens_an_export_of_format_1(encoding, capsys):
     Path("model.tflite").write_bytes(model_of_the_fixture())
     assert main(["diff", "model.tflite", str(FIXTURE / encoding), "--json"]) == 0
     assert [each["mismatches"] for each in json.loads(capsys.readouterr().out)["operators"]] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("encoding", FORMATS)
+def test_an_export_keeps_every_key_and_file_of_format_1(encoding):
+    def has_all(new, old):
+        if isinstance(old, dict):
+            return all(key in new and has_all(new[key], value) for key, value in old.items())
+        return len(new) == len(old) and all(map(has_all, new, old)) if isinstance(old, list) else new == old
+
+    Path("model.tflite").write_bytes(model_of_the_fixture())
+    stored = json.loads((FIXTURE / encoding / "manifest.json").read_text())
+    manifest = export("--format", encoding, "--like", stored["like"])
+    assert has_all(manifest["operators"], stored["operators"])
+    assert set(stored) < set(manifest)
+    assert set(contents(FIXTURE / encoding)) <= set(contents("out"))
+
+
+@pytest.mark.parametrize("encoding", FORMATS)
+@pytest.mark.parametrize("lean", [False, True])
+def test_diff_uses_or_knows_every_file(rng, encoding, lean, capsys):
+    ops, initializer = streaming_ops()
+    x = ops[-1].output
+    offsets = replace(x, data=draw(rng, x.shape, "int8"))
+    ops.append(Op("ADD", [offsets, x], replace(x), {"FusedActivationFunction": RELU}))
+    ops.append(Op("LOGISTIC", [ops[-1].output], T(x.shape, "int8", 1 / 256, -128)))
+    Path("model.tflite").write_bytes(build(ops, initializer=initializer))
+    manifest = export("--format", encoding, "--like", "tflite-micro", *(["--lean"] if lean else []))
+    names = {name for operator in manifest["operators"] for name in operator["files"]}
+    assert {"constant_0", "table", "old_state_0", "state"} < names
+    assert len(names & {"acc", "boundary_acc", "boundary_output"}) == (0 if lean else 3)
+
+    add = manifest["operators"][-2]
+    assert add["attributes"]["activation"] == "relu"
+    assert [(each["array"], each["scale"]) for each in add["operands"]] == [("constant_0", x.scale), (None, x.scale)]
+    same(arrays_of(add)["constant_0"], offsets.data)
+    assert manifest["operators"][-3]["operands"][1]["scales"] == ops[-3].inputs[1].scale.tolist()
+    capsys.readouterr()
+    assert main(["diff", "model.tflite", "out", "--like", "tflite-micro", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["unused"] == []

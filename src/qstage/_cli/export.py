@@ -36,13 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=WRITERS,
         help="NumPy files, hexadecimal words for $readmemh, or C headers (default: npy)",
     )
+    parser.add_argument(
+        "--lean", action="store_true", help="leave out the accumulators and the boundary vectors, to save space"
+    )
 
 
 def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     model = load_model(args)
     given = args.input and read_inputs(args.input, model, args.samples)[0]
     with progress() as show:
-        manifest = export(model, args.folder, args.format, given, show, args.stream)
+        manifest = export(model, args.folder, args.format, given, show, args.stream, args.lean)
     written = sum("left_out" not in entry for entry in manifest["operators"])
     print(
         f"{inert(str(args.folder))}: wrote {written} of {len(model.operators)} operators as {args.format}, "

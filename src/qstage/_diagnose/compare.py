@@ -83,8 +83,18 @@ class _Walk:
     def recompute(self, operator: Operator, position: int, inputs: Sequence[Array]) -> Array:
         return np.atleast_1d(recompute_all(operator, inputs, self.source.samples)[position])
 
+    def note_restored(self, operator: Operator) -> None:
+        """The device went on from the right results, whatever it had computed."""
+        known = None if operator.refusal else self.inputs_of(operator, self.source.layer_input(operator))
+        if known is not None:
+            results = recompute_all(operator, [each.arrays[0] for each in known], self.source.samples)
+            for tensor, array in zip(operator.results, results, strict=True):
+                self.note_dumped(tensor, array)
+
     def step(self, operator: Operator) -> Outcome:
         outcome = self.compare_operator(operator)
+        if self.log and self.log.was_restored(operator):
+            self.note_restored(operator)
         if self.log and self.log.did_not_run(operator) and not outcome.fault:
             return Outcome(operator, reason=NOT_RUN, skipped=True)
         return outcome

@@ -9,6 +9,7 @@ from math import ceil, floor
 import numpy as np
 
 from .._base.values import INT32_MAX, Array
+from .._graph.tensor import Tensor
 from .._native import lib
 from .._program.program import Program
 from .._program.steps import Step, all_values, weighted_sum_step
@@ -18,6 +19,7 @@ from ..reference import requantize
 from .bound import BoundNode
 from .broadcast import Binary, broadcast_steps, combine_steps
 from .fixed_point import centered, fixed_point_stage, multiplier_of, rescale, rescale_once
+from .kernels import Kernel, describes, factor_parameters, pair_parameters, stage_parameters
 from .registry import arithmetic, steps_of
 
 _HEADROOM = 20  # bits
@@ -34,20 +36,24 @@ def _common_scale(node: BoundNode[Add]) -> float:
     return 2 * max(tensor.scale for tensor in node.inputs)
 
 
+def _input_factor(node: BoundNode[Add], x: Tensor) -> tuple[int, int]:
+    return multiplier_of(x.scale / _common_scale(node))
+
+
 def _output_stage(node: BoundNode[Add], rule: str) -> FixedPointScale:
     return fixed_point_stage(rule, _common_scale(node) / (2**_HEADROOM * node.output.scale), node.output, node.clamp)
 
 
 def _terms(node: BoundNode[Add], arrays: Sequence[Array], rescaler: Callable[[Array, int, int], Array]) -> list[Array]:
     return [
-        rescaler(centered(x, tensor) << _HEADROOM, *multiplier_of(tensor.scale / _common_scale(node)))
+        rescaler(centered(x, tensor) << _HEADROOM, *_input_factor(node, tensor))
         for x, tensor in zip(arrays, node.inputs, strict=True)
     ]
 
 
 def _rescaled_sum_steps(node: BoundNode[Add]) -> list[Step]:
     a, b = sorted(node.inputs, key=lambda tensor: tensor.scale)  # so that b only has to be halved
-    multiplier, shift = multiplier_of(a.scale / _common_scale(node))
+    multiplier, shift = _input_factor(node, a)
     stage = _output_stage(node, "double")
     return combine_steps([a, b], node.output, lib.QS_RESCALED_SUM, stage, multiplier=multiplier, shift=shift)
 
@@ -68,6 +74,16 @@ def rescaled_sum_with_single_rounding(node: BoundNode[Add], *arrays: Array) -> A
 @arithmetic(Add, {ORT: "float32"})
 def float_sum(_node: BoundNode[Add], a: Array, b: Array) -> Array:
     return np.asarray(a + b)
+
+
+def _kernel(rule: str, node: BoundNode[Add]) -> Kernel:
+    a, b = (_input_factor(node, x) for x in node.inputs)
+    inputs = pair_parameters(node) | factor_parameters("a", *a) | factor_parameters("b", *b)
+    return Kernel("add", inputs | {"left_shift": _HEADROOM} | stage_parameters(_output_stage(node, rule)))
+
+
+describes(rescaled_sum)(partial(_kernel, "double"))
+describes(rescaled_sum_with_single_rounding)(partial(_kernel, "single"))
 
 
 def _outputs_for_all_pairs(node: BoundNode[Add], steps: Callable[[BoundNode[Add]], list[Step]]) -> Array:

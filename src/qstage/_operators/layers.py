@@ -21,6 +21,7 @@ from .._stage.stages import FixedPointScale, FloatScale
 from ..reference import requantize
 from .bound import Activated, BoundNode
 from .fixed_point import centered
+from .kernels import Kernel, describes
 from .layer_checks import (
     bias_of,
     check_for_runtime,
@@ -259,3 +260,18 @@ def convolution(node: BoundNode[Convolution], x: Array, w: Array, bias: Array | 
         for i, j in product(range(rows.kernel), range(columns.kernel))
     )
     return finished(node, np.reshape(sums, node.output.shape), bias)
+
+
+# A layer's other parameters come from its `layer`. Each kernel reads its weights in one order of axes.
+
+
+@describes(fully_connected)
+def _fully_connected_kernel(node: BoundNode[FullyConnected]) -> Kernel | None:
+    return Kernel("fully_connected", {"rows": prod(node.op.rows)}) if node.op.weight_axes == (0, 1) else None
+
+
+@describes(convolution)
+def _convolution_kernel(node: BoundNode[Convolution]) -> Kernel | None:
+    if node.op.weight_axes == (3, 1, 2, 0):
+        return Kernel("depthwise", {"depth_multiplier": node.output.shape[3] // node.input.shape[3]})
+    return Kernel("conv", {}) if node.op.weight_axes == (0, 1, 2, 3) else None

@@ -24,6 +24,7 @@ from .bound import BoundNode
 from .delegated_moves import fits_xnnpack
 from .fixed_point import centered, check_int16_sum, check_int16_zero_points, multiplier_of
 from .float_math import multiply_add
+from .kernels import Kernel, describes, stage_parameters
 from .registry import arithmetic
 
 _VECTOR = 8  # the fewest channels that the pool step adds side by side
@@ -86,6 +87,12 @@ def _requantized_steps(stage_of: Callable[[BoundNode[Mean]], Stage], node: Bound
 def requantized_sum(node: BoundNode[Mean], x: Array) -> Array:
     """Add up the values minus their zero point, and requantize the sum."""
     return requantize(centered(x, node.input).sum(node.op.axes).astype(np.int32), _stage(node))
+
+
+@describes(requantized_sum)
+def _kernel(node: BoundNode[Mean]) -> Kernel:
+    inputs = {"axis_mask": sum(1 << axis for axis in node.op.axes), "input_zero_point": node.input.zero_point}
+    return Kernel("mean", inputs | stage_parameters(_stage(node)))
 
 
 # ---- XNNPACK ----

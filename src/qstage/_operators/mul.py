@@ -30,6 +30,7 @@ from .default_elementwise import builtin_as_reference
 from .delegated_moves import fits_xnnpack
 from .fixed_point import centered, check_int16_zero_points, fixed_point_stage
 from .float_math import fma
+from .kernels import Kernel, describes, pair_parameters, stage_parameters
 from .ort_reals import check_fits_int32
 from .registry import arithmetic
 from .unary import quantized_to_even, real_of
@@ -68,6 +69,14 @@ def requantized_product(node: BoundNode[Mul], a: Array, b: Array) -> Array:
 @arithmetic(Mul, {CMSIS_NN_SINGLE: "int8"}, partial(_product_steps, "single"))
 def product_with_single_rounding(node: BoundNode[Mul], a: Array, b: Array) -> Array:
     return requantize(_product(node, a, b), _stage(node, "single"))
+
+
+def _kernel(rule: str, node: BoundNode[Mul]) -> Kernel:
+    return Kernel("mul", pair_parameters(node) | stage_parameters(_stage(node, rule)))
+
+
+describes(requantized_product)(partial(_kernel, "double"))
+describes(product_with_single_rounding)(partial(_kernel, "single"))
 
 
 # ---- LiteRT's default interpreter ----

@@ -20,6 +20,7 @@ from .bound import Activated, BoundNode
 from .default_elementwise import builtin_as_reference
 from .delegated_moves import delegates
 from .fixed_point import check_int16_sum
+from .kernels import Kernel, describes, window_parameters
 from .ort_reals import check_fits_int32, real_values
 from .registry import arithmetic
 
@@ -111,6 +112,12 @@ def rounded_average(node: BoundNode[AveragePool], x: Array) -> Array:
     return _pooled(node, x, average)
 
 
+def _kernel(name: str, node: BoundNode[Pool]) -> Kernel:
+    return Kernel(name, window_parameters(node.op.extents(node.input)) | {"clamp": list(node.clamp)})
+
+
+describes(largest)(partial(_kernel, "max_pool"))
+describes(rounded_average)(partial(_kernel, "average_pool"))
 builtin_as_reference(MaxPool, "int8 uint8 int16", largest)
 builtin_as_reference(AveragePool, "int8 uint8 int16", rounded_average)
 

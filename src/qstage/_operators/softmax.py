@@ -30,6 +30,7 @@ from .fixed_point import (
     to_fixed_point,
     up,
 )
+from .kernels import Kernel, describes
 from .registry import arithmetic
 from .unary import check_output_quantization
 
@@ -60,10 +61,15 @@ def distances_below_largest(x: Array) -> Array:
     return np.asarray(rows.max(-1, keepdims=True) - rows)
 
 
+def _input_factor(node: BoundNode[Softmax]) -> tuple[int, int, int]:
+    """Give the multiplier and right shift from a distance to Q5.26, and the largest distance that counts."""
+    return to_fixed_point(_beta(node) * node.input.scale, 5)
+
+
 def _exponentials(node: BoundNode[Softmax]) -> Array:
     """Give exp(-beta * scale * distance) in Q0.31, for each distance below a row's largest value."""
     _check_output(node)
-    multiplier, shift, radius = to_fixed_point(_beta(node) * node.input.scale, 5)
+    multiplier, shift, radius = _input_factor(node)
     distances = np.arange(256, dtype=np.int64)
     scaled = rescale(-np.minimum(distances, radius), multiplier, shift)
     return np.where(distances <= radius, exp_of_negative(scaled, 5), 0)
@@ -84,6 +90,13 @@ def fixed_point_softmax(node: BoundNode[Softmax], x: Array) -> Array:
     bits = 8 * node.output.dtype.itemsize
     steps = away(shares, _SUM_BITS - headroom + 31 - bits)
     return np.asarray(np.minimum(steps, 2**bits - 1) + node.output.zero_point)
+
+
+@describes(fixed_point_softmax)
+def _kernel(node: BoundNode[Softmax]) -> Kernel:
+    (multiplier, shift, radius), depth = _input_factor(node), max(node.input.shape[-1:], default=1)
+    factor = {"input_multiplier": multiplier, "left_shift": -shift, "diff_min": -radius}
+    return Kernel("softmax", {"rows": node.input.size // depth, "depth": depth} | factor)
 
 
 # ---- From bytes, in LiteRT's default interpreter ----

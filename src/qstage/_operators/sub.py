@@ -17,6 +17,7 @@ from .add import Add
 from .bound import BoundNode
 from .broadcast import Binary, pair_steps, zero_points_of
 from .fixed_point import centered, check_int16_zero_points, exponent_of, multiplier_of, rescale
+from .kernels import Kernel, describes, factor_parameters, pair_parameters
 from .registry import arithmetic
 
 _MOST_SHIFT = 15  # of an int16
@@ -106,3 +107,14 @@ def shifted_or_rescaled(node: Sum, a: Array, b: Array) -> Array:
 @arithmetic(Sub, {ORT: "float32"})
 def float_difference(_node: Sum, a: Array, b: Array) -> Array:
     return np.asarray(a - b)
+
+
+def _kernel(factors_of: Callable[[Sum], _Factors], node: Sum) -> Kernel:
+    headroom, a, b, y = factors_of(node)
+    inputs = pair_parameters(node) | factor_parameters("a", *a) | factor_parameters("b", *b) | {"left_shift": headroom}
+    output = {"rounding": "double", **factor_parameters("output", *y), "output_zero_point": node.output.zero_point}
+    return Kernel("sub" if isinstance(node.op, Sub) else "add", inputs | output | {"clamp": list(node.clamp)})
+
+
+describes(rescaled)(partial(_kernel, by_common_scale))
+describes(shifted_or_rescaled)(partial(_kernel, _by_shifts_if_possible))

@@ -19,6 +19,7 @@ from .._program.steps import Step, copy_step
 from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO
 from .bound import BoundNode
 from .fixed_point import centered
+from .kernels import Kernel, describes
 from .layer_checks import check_type
 from .layers import IN_XNNPACK, LayerOperation, finished, layer_keywords, step_of_layer
 from .registry import arithmetic
@@ -197,3 +198,8 @@ def transpose_convolution(
         reached = sums[:, i :: rows.stride, j :: columns.stride][:, : rows.input, : columns.input]
         reached += inputs @ kernels[:, i, j].T
     return finished(node, _cropped(sums, rows, columns), bias)
+
+
+@describes(transpose_convolution)
+def _kernel(_node: BoundNode[TransposeConvolution]) -> Kernel:
+    return Kernel("transpose_conv", {})

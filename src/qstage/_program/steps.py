@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class CStep(NamedTuple):
     @property
     def outputs(self) -> tuple[Tensor, ...]:
         return (self.output,)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The values that `_c_step` filled its parameters from."""
+        return cast("tuple[dict[str, Any], object]", self.owned)[0]
 
 
 class NumpyStep(NamedTuple):

@@ -25,7 +25,7 @@ _RECORDS = [
     ("Intel HEX", "ihex", re.compile(r"\s*:[0-9A-Fa-f]{10,}\s")),
     ("Motorola S-record", "srec", re.compile(r"\s*S[0-3][0-9A-Fa-f]{8,}\s")),
 ]
-_STATEMENT = re.compile(r"(?i)(?<![a-z])(?:crc(?:[-_]?32)?(?![a-z\d])|(not run)\b)")
+_STATEMENT = re.compile(r"(?i)(?<![a-z])(?:crc(?:[-_]?32)?(?![a-z\d])|(not run)\b|(restored from export)\b)")
 _CRC = re.compile(r"(?i)[\s:=]*(0x[0-9a-f]{1,8}|[0-9a-f]{1,8}|\d{9,10})\b")
 _NAMED_NUMBER = re.compile(r"(?i)[a-z][ _#]{0,2}\d+|(?:op|layer|node)\W{1,3}\d+")
 _VALUES_IN_TEXT = re.compile(r"(?i)(?<![\w-])(?:-?(?:0x)?[0-9a-f]{1,8}[ ,\t]{1,8}){8}")
@@ -42,7 +42,7 @@ class Run(NamedTuple):
 
 @dataclass(eq=False)
 class Block:
-    """The values under one label, or a line that gives an operator's CRC or says that it did not run."""
+    """The values under one label, or a line that gives an operator's CRC or says what the device did with it."""
 
     path: Path
     line: int  # 0 if it is a whole file
@@ -53,6 +53,7 @@ class Block:
     allowance: Allowance = field(default_factory=Allowance)
     crc: int | None = None
     not_run: bool = False
+    restored: bool = False  # the device replaced the operator's output with the right one
     problem: str = ""  # why it cannot be read
     is_prose: bool = False  # its lines stand apart, and each ends in one number, such as "free heap: 5120"
     ends_text: bool = False  # nothing follows its last digit, not even a line end
@@ -93,7 +94,11 @@ class Block:
 
     @property
     def has_values(self) -> bool:
-        return self.crc is None and not self.not_run
+        return self.crc is None and not self.is_remark
+
+    @property
+    def is_remark(self) -> bool:
+        return self.not_run or self.restored
 
 
 def check_block_count(count: int) -> None:
@@ -138,7 +143,7 @@ class _Scanner:
         self.label, self.heading, self.open, self.is_empty, self.in_prefix = label, line, {}, True, None
 
     def statement(self, line: int, text: str) -> bool:
-        """Read a line with a CRC or with "not run". Tell whether it is one."""
+        """Read a line with a CRC, "not run" or "restored from export". Tell whether it is one."""
         found = _STATEMENT.search(text)
         if not found:
             return False
@@ -153,6 +158,8 @@ class _Scanner:
         block.heading = line
         if found[1]:
             block.not_run = True
+        elif found[2]:
+            block.restored = True
         elif crc and label:
             self.crcs.append((block, crc[1]))
         else:

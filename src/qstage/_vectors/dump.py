@@ -197,6 +197,9 @@ class Dump:
     def did_not_run(self, operator: Operator) -> bool:
         return self._model.operators[operator.index] in self._placement.not_run
 
+    def was_restored(self, operator: Operator) -> bool:
+        return self._model.operators[operator.index] in self._placement.restored
+
     # ---- What was not used ----
 
     def set_aside(self, name: str, operator: Operator) -> None:

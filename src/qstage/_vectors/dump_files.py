@@ -13,7 +13,17 @@ from .._models.compiled import CompiledModel
 from .block_numbers import Form
 from .blocks import Block, read_blocks
 from .labels import Label, Labeller
-from .layout import HEADER, PARAMETERS, c_prefix, folder_name, input_names, result_names
+from .layout import (
+    HEADER,
+    LAYER_PARAMETERS,
+    MODEL_HEADER,
+    MODEL_HEADER_START,
+    OTHER_PARAMETERS,
+    c_prefix,
+    folder_name,
+    input_names,
+    result_names,
+)
 from .namings import MODEL_INPUT, Namings
 from .strays import is_text
 from .tensor_files import ENDINGS, c_array_names, read_npy_numbers, read_tensor
@@ -61,13 +71,20 @@ def _natural(path: Path) -> list[tuple[int, str]]:
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", path.as_posix())]
 
 
+def _is_model_header(path: Path) -> bool:
+    return path.name == MODEL_HEADER and path.is_file() and path.read_bytes().startswith(MODEL_HEADER_START.encode())
+
+
 class DumpFiles:
     """`parameters` are an export's own files, and `refusals` say why a log was not read."""
 
     def __init__(self, root: Path, paths: list[Path], model: CompiledModel, samples: int | None) -> None:
         self._root, self._model, self._samples = root, model, samples
         self._labeller, self._namings = Labeller(model), Namings(model)
-        self._layer_folders = {folder_name(operator) for operator in model.operators if operator._acc_dtype}
+        self._parameter_names = {
+            folder_name(operator): f"{LAYER_PARAMETERS}|{OTHER_PARAMETERS}" if operator._acc_dtype else OTHER_PARAMETERS
+            for operator in model.operators
+        }
         self.blocks: list[Block] = []
         self.parameters: set[Path] = set()
         self.refusals: dict[Path, str] = {}
@@ -82,6 +99,9 @@ class DumpFiles:
         return path.parent == self._root and bool(MODEL_INPUT.fullmatch(path.stem.lower()))
 
     def _take_flat(self, path: Path) -> None:
+        if path != self._root and _is_model_header(path):
+            self.parameters.add(path)
+            return
         if path.name.lower() == HEADER and path != self._root:
             for name in input_names(len(self._model.inputs)):
                 self._take_array(path, self._labeller.of_name(name), c_prefix(None) + name)
@@ -92,7 +112,8 @@ class DumpFiles:
 
     def _take_from_folder(self, path: Path) -> None:
         stem, numbers = path.stem.lower(), self._labeller.numbers(path.parent.name)
-        if stem in PARAMETERS and path.parent.name in self._layer_folders and path.suffix.lower() in ENDINGS:
+        parameter_names = self._parameter_names.get(path.parent.name)
+        if parameter_names and re.fullmatch(parameter_names, stem) and path.suffix.lower() in ENDINGS:
             self.parameters.add(path)
             return
 

@@ -12,7 +12,8 @@ from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from . import manifest
 from .formats import WRITERS, Part
-from .layout import EACH_LAYER_SEEDED, MANIFEST, c_prefix, folder_name, input_names
+from .layout import EACH_LAYER_SEEDED, MANIFEST, MODEL_HEADER, c_prefix, folder_name, input_names
+from .model_header import model_header
 from .vectors import each_layer_alone, seeded, whole_run
 
 
@@ -37,6 +38,7 @@ def export(
     given: Sequence[Array] | None = None,
     show: Callable[[str], None] = lambda _: None,
     stream: bool = False,
+    lean: bool = False,
 ) -> dict[str, Any]:
     """Write a model's test vectors into a folder, and return the manifest."""
     inputs, samples, origin = _inputs(model, given)
@@ -45,7 +47,8 @@ def export(
         top = Part(draft, c_prefix(None), dict(zip(input_names(len(inputs)), inputs, strict=True)), {})
         if top.arrays:
             write(top)
-        for vectors in each_layer_alone(model) if model.refusal else whole_run(model, inputs, samples, stream):
+        run = each_layer_alone(model, lean) if model.refusal else whole_run(model, inputs, samples, stream, lean)
+        for vectors in run:
             operator = vectors.operator
             show(f"writing operator {operator.index + 1} of {len(model.operators)}")
             part = Part(draft / folder_name(operator), c_prefix(operator), vectors.arrays, vectors.facts)
@@ -54,7 +57,9 @@ def export(
                 write(part)
             entries.append(manifest.operator_entry(vectors, part, encoding))
         contents = manifest.heading(model, encoding, origin, samples)
-        contents |= {"stream": stream, "until": model.until}
+        contents |= {"stream": stream, "until": model.until, "lean": lean}
         contents |= {"files": manifest.files(top, encoding), "operators": entries}
         (draft / MANIFEST).write_text(json.dumps(contents, indent=1) + "\n", "ascii")
+        if encoding == "c":
+            (draft / MODEL_HEADER).write_text(model_header(model, contents), "ascii", newline="\n")
     return contents

@@ -45,14 +45,22 @@ def _write_memh(part: Part) -> None:
                 file.write(words.hex("\n", chunk.itemsize) + "\n")
 
 
-def _c_macros(prefix: str, facts: dict[str, Any]) -> Iterator[str]:
+def scalar_facts(facts: dict[str, Any]) -> dict[str, int | str]:
+    """Give each number among the facts a name of its own, such as `stride_height`. A list of copies is left out."""
+    scalars: dict[str, int | str] = {}
     for name, value in facts.items():
-        if isinstance(value, str):  # a rule's name
-            yield f'#define {(prefix + name).upper()} "{value}"\n'
-            continue
-        parts = _MACRO_PARTS.get(name, ("_height", "_width") if np.ndim(value) else ("",))
-        for part, number in zip(parts, np.ravel(value), strict=True):
-            yield f"#define {(prefix + name + part).upper()} ({number})\n"
+        if isinstance(value, str):  # the name of a rule or a kernel
+            scalars[name] = value
+        elif name != "copies":
+            parts = _MACRO_PARTS.get(name, ("_height", "_width") if np.ndim(value) else ("",))
+            scalars |= {name + part: int(number) for part, number in zip(parts, np.ravel(value), strict=True)}
+    return scalars
+
+
+def _c_macros(prefix: str, facts: dict[str, Any]) -> Iterator[str]:
+    for name, value in scalar_facts(facts).items():
+        text = f'"{value}"' if isinstance(value, str) else f"({value})"
+        yield f"#define {(prefix + name).upper()} {text}\n"
 
 
 def _c_array(name: str, array: Array) -> Iterator[str]:

@@ -6,9 +6,11 @@ from .._models.operator import Operator
 
 FORMAT = 1
 EACH_LAYER_SEEDED = "seeded for each layer"  # the manifest's `input`, for a model that does not run whole
-MANIFEST, HEADER = "manifest.json", "vectors.h"
-# The arrays of a layer that do not depend on the model's input.
-PARAMETERS = ("weight", "bias", "multiplier", "right_shift", "scale", "boundary_acc", "boundary_output")
+MANIFEST, HEADER, MODEL_HEADER = "manifest.json", "vectors.h", "model.h"
+MODEL_HEADER_START = "/* A model from qstage export"
+# The arrays of an operator that `diff` does not compare: those of a layer, and those of any other operator.
+LAYER_PARAMETERS = r"weight|bias|multiplier|right_shift|scale|boundary_acc|boundary_output"
+OTHER_PARAMETERS = r"table|constant_\d+|old_state_\d+"
 
 
 def input_names(count: int) -> list[str]:

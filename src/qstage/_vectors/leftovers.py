@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.values import Array
 from .blocks import FEW, NO_VALUES, Block
-from .layout import HEADER, PARAMETERS
+from .layout import HEADER, LAYER_PARAMETERS, OTHER_PARAMETERS
 from .matching import Matcher, place_of
 from .namings import LEFT_OUT, Slot
 from .placement import Placement
@@ -18,7 +18,7 @@ from .tensor_files import c_array_names
 from .trial import crcs_of
 
 _EXPORTED = re.compile(  # the arrays of a header
-    rf"model_input(?:_\d+)?|op\d+_(?:input|acc|(?:output|state)(?:_\d+)?|{'|'.join(PARAMETERS)})"
+    rf"model_input(?:_\d+)?|op\d+_(?:input|acc|(?:output|state)(?:_\d+)?|{LAYER_PARAMETERS}|{OTHER_PARAMETERS})"
 )
 _MANY = 16  # a block of this many values is a tensor or a part of one, whatever its size
 
@@ -57,7 +57,7 @@ class Leftovers:
         slot = self._placement.slots.get(block)
         if slot is None or slot == LEFT_OUT:
             return False
-        if block.not_run:
+        if block.is_remark:
             return slot.operator is not None
         if not slot.operator and self._has_input and block.is_required:
             return True

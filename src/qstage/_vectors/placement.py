@@ -75,7 +75,8 @@ class Placement:
                 if block.is_required:
                     self.errors.append(str(error))
         self.not_run = {slot.operator for block, slot in self.slots.items() if block.not_run}
-        claims = [Claim(block, slot) for block, slot in self.slots.items() if slot != LEFT_OUT and not block.not_run]
+        self.restored = {slot.operator for block, slot in self.slots.items() if block.restored}
+        claims = [Claim(block, slot) for block, slot in self.slots.items() if slot != LEFT_OUT and not block.is_remark]
         if has_input:  # it replaces the dump's own
             claims = [claim for claim in claims if claim.slot.operator or not claim.block.is_required]
         claims.sort(key=lambda claim: not claim.block.is_required)

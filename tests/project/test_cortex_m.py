@@ -1,0 +1,30 @@
+"""examples/model_bench.c on bare metal under qemu. `make test-cortex-m` installs the tools and runs it."""
+
+import pytest
+from bench_support import BOARDS, Bench, wrong_operators
+from model_maker import small_network
+from support import real_model
+
+pytestmark = [pytest.mark.host, pytest.mark.cortex_m, pytest.mark.parametrize("core", BOARDS)]
+
+
+def check_passes(bench, core):
+    log = bench.run_on(core)
+    report = bench.diff(log)
+    assert log.endswith("finished with 0 wrong and 0 skipped\n")
+    assert (report["status"], {each["mismatches"] for each in report["operators"]}) == (0, {0})
+
+
+@pytest.mark.parametrize("like", ["tflite-micro", "cmsis-nn-single"])
+def test_the_bench_passes_as_it_is(tmp_path, core, like):
+    check_passes(Bench(tmp_path, small_network(), like), core)
+
+
+def test_a_real_model(tmp_path, core):
+    check_passes(Bench(tmp_path, real_model("kws_ref_model").read_bytes()), core)
+
+
+def test_diff_names_a_planted_fault(tmp_path, core):
+    bench = Bench(tmp_path, small_network())
+    report = bench.diff(bench.run_on(core, [("k < depth;", "k < depth - 1;")]))
+    assert (report["status"], wrong_operators(report), report["operators"][0]["cause"]) == (1, [0, 2, 6], "weights")
