@@ -86,7 +86,7 @@ def test_headers_compile_together_and_keep_their_values(compiler):
     assert subprocess.check_output(["./all"]) == b"".join(array.tobytes() for array in edges.values())
 
 
-@pytest.mark.parametrize(("name", "count"), [("hardware.md", 5), ("export.md", 3), ("compare.md", 1)])
+@pytest.mark.parametrize(("name", "count"), [("hardware.md", 5), ("export.md", 3), ("compare.md", 1), ("suite.md", 2)])
 def test_the_commands_in_the_manual(name, count):
     need_command("iverilog")
     Path("model.tflite").write_bytes(small_network())
