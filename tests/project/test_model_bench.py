@@ -3,6 +3,7 @@
 import json
 import subprocess
 import zlib
+from itertools import islice
 
 import model_cases
 import model_maker as make
@@ -30,6 +31,14 @@ def side_by_side(ops):
     return make.build(ops, outputs=[tensor for op in ops for tensor in op.outputs])
 
 
+def small_operators(rng, case):
+    """Large tensors would only keep the compiler busy."""
+    while True:
+        op, _ = model_cases.draw(rng, case)
+        if all(np.prod(tensor.shape) <= 3000 for tensor in (*op.inputs, *op.outputs) if tensor):
+            yield op
+
+
 def odd_layers(rng):
     def layer(kind, channels, outputs, **keywords):
         return make.random_layer(rng, kind, make.random_tensor(rng, (2, 7, 6, channels)), outputs, **keywords)
@@ -51,7 +60,7 @@ def test_every_kernel_on_generated_operators(tmp_path, like):
     cases = [f"{kind}-int8-int8" for kind in KINDS[like].split()]
     if like == "tflite-micro":
         cases += ["TRANSPOSE_CONV-int8-int8", "PAD-int16-int16", "QUANTIZE-int8-int16", "SPLIT-int16-int16"]
-    ops = odd_layers(rng) + [model_cases.draw(rng, case)[0] for case in cases for _ in range(4)]
+    ops = odd_layers(rng) + [op for case in cases for op in islice(small_operators(rng, case), 4)]
     assert passes(Bench(tmp_path, side_by_side(ops), like)) == [0] * len(ops)
 
 
