@@ -16,7 +16,7 @@ from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from .._models.meant_runtime import runtime_with_that_rule
 from .._models.model import load
-from .._runtimes.table import DEFAULT_FOR_TFLITE, TABLE
+from .._runtimes.table import DEFAULT_FOR, TABLE
 from .._vectors.tensor_files import read_tensor
 
 if TYPE_CHECKING:
@@ -59,11 +59,11 @@ def add_model_file_arguments(parser: argparse.ArgumentParser) -> None:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """Add MODEL, and the options that choose its arithmetic."""
     add_model_file_arguments(parser)
+    defaults = ", and ".join(f"{name} for a {each.value} file" for each, name in DEFAULT_FOR.items())
     parser.add_argument(
         "--like",
-        default=DEFAULT_FOR_TFLITE,
         metavar="NAME",
-        help="the runtime to match, such as tflite-micro (default: %(default)s, which is LiteRT's reference kernels)",
+        help=f"the runtime to match, such as tflite-micro (default: {defaults})",
     )
     parser.add_argument(
         "--rounding", metavar="RULE", help="the rounding rule for the layers (default: the runtime's rule)"

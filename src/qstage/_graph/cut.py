@@ -27,4 +27,4 @@ def cut(graph: Graph, until: int) -> Graph:
     if not outputs:
         raise ValidationError(f"until is {until}, which leaves the model with no output")
     states = tuple(state for state in graph.states if state.before in read)
-    return Graph(head, graph.inputs, outputs, states, nodes_left_out=len(tail))
+    return Graph(head, graph.inputs, outputs, states, nodes_left_out=len(tail), format=graph.format)

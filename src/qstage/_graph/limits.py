@@ -16,6 +16,10 @@ INT16_TABLES = 512  # different ones; each takes up to 256 KB, and some millisec
 SPARE_WEIGHT_BYTES = 2**27  # packing pads weights, and copies shared ones: they may take this beyond 4 times the file
 
 
+def most_copied_bytes(file_bytes: int) -> int:
+    return 4 * file_bytes + SPARE_WEIGHT_BYTES
+
+
 def check(name: str, amount: int, most: int) -> None:
     if amount > most:
         raise ValidationError(f"{name} is {amount:,}; the limit is {most:,}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from .._base.errors import ValidationError
+from .._base.file_format import Format
 from .._base.values import Array
 from .tensor import Shape, Tensor
 
@@ -36,6 +37,7 @@ class Node(NamedTuple):
     operation: Operation
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+    format: Format = Format.TFLITE
 
 
 class State(NamedTuple):
@@ -52,6 +54,7 @@ class Graph(NamedTuple):
     outputs: tuple[Tensor, ...]
     states: tuple[State, ...] = ()
     nodes_left_out: int = 0  # the file has so many more, after these
+    format: Format = Format.TFLITE
 
 
 def check_flow(graph: Graph) -> None:

@@ -6,9 +6,11 @@ from .._base.errors import blaming
 from .._graph import limits
 from .._graph.node import Graph, Node
 from .._graph.tensor import Shape, Tensor
+from .._operators.float_product import FloatProduct
 from .._operators.layers import Convolution, LayerOperation
 from .._operators.lstm import Lstm
 from .._operators.registry import table_key
+from .._operators.reordered import Reordered
 from .._operators.svdf import Svdf
 from .._operators.unary import Unary
 
@@ -21,8 +23,11 @@ def _kernel_shapes(node: Node) -> list[Shape]:
     """Give (outputs, ..., inputs) for all that a node packs. Weights that lack data are refused before that."""
     if isinstance(node.operation, Svdf | Lstm):
         return [w.shape for w in node.inputs[1:] if len(w.shape) == 2 and _has_its_data(w)]
-    if isinstance(node.operation, LayerOperation) and _has_its_data(node.inputs[1]):
-        return node.operation.packed_shapes(node.inputs[1])
+    operation = node.operation
+    while isinstance(operation, Reordered | FloatProduct):
+        operation = operation.inner
+    if isinstance(operation, LayerOperation) and _has_its_data(node.inputs[1]):
+        return operation.packed_shapes(node.inputs[1])
     return []
 
 
@@ -41,7 +46,7 @@ def _count_int16_tables(graph: Graph) -> int:
 
 def check_budget(graph: Graph, file_bytes: int) -> None:
     limits.check("the model: the number of its different int16 tables", _count_int16_tables(graph), limits.INT16_TABLES)
-    most_copies, copies, channels = 4 * file_bytes + limits.SPARE_WEIGHT_BYTES, 0, 0
+    most_copies, copies, channels = limits.most_copied_bytes(file_bytes), 0, 0
     state_bytes = sum(state.before.nbytes for state in graph.states)
     limits.check("the model: the size in bytes of its state", state_bytes, limits.TENSOR_BYTES)
     for index, node in enumerate(graph.nodes):

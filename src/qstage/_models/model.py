@@ -16,7 +16,7 @@ from .._graph.cut import cut
 from .._graph.node import check_flow
 from .._graph.tensor import Tensor
 from .._operators.bound import Target
-from .._runtimes.table import DEFAULT_FOR_TFLITE, TABLE
+from .._runtimes.table import DEFAULT_FOR, TABLE
 from .._stage.stages import FixedPointScale, FloatScale
 from .budget import check_budget
 from .compiled import CompiledModel
@@ -31,7 +31,8 @@ def warn_of_missing_types(model: CompiledModel) -> None:
     if missing := {each.output.type_name for each in layers if not has_output_type(each, model.target)}:
         warnings.warn(
             f"the model has {' and '.join(sorted(missing))} layers, but {model.target.like} produces only "
-            f"{' and '.join(supported)}, so it could not run this model; use {DEFAULT_FOR_TFLITE} instead",
+            f"{' and '.join(supported)}, so it could not run this model; "
+            f"use {DEFAULT_FOR[model.graph.format]} instead",
             UserWarning,
             stacklevel=3,  # the caller of Model
         )
@@ -50,7 +51,7 @@ class Model(Immutable):
         self,
         content: bytes,
         *,
-        like: str = DEFAULT_FOR_TFLITE,
+        like: str | None = None,
         rounding: str | None = None,
         backend: str | None = None,
         until: int | None = None,
@@ -58,9 +59,10 @@ class Model(Immutable):
         if rounding is not None:
             rounding = values.choice("rounding", rounding, FixedPointScale._roundings + FloatScale._roundings)
         named_backend = None if backend is None else choose_backend(backend)
-        target = Target(values.choice("like", like, TABLE), rounding, named_backend)
+        like = None if like is None else values.choice("like", like, TABLE)
         content = bytes(memoryview(content))
         graph = read_graph(content)
+        target = Target(like or DEFAULT_FOR[graph.format], rounding, named_backend)
         check_budget(graph, len(content))
         check_flow(graph)
         if until is not None:
@@ -103,16 +105,17 @@ class Model(Immutable):
 def load(
     path: str | os.PathLike[str],
     *,
-    like: str = DEFAULT_FOR_TFLITE,
+    like: str | None = None,
     rounding: str | None = None,
     backend: str | None = None,
     until: int | None = None,
 ) -> Model:
-    """Read a .tflite file, or a C array that holds one.
+    """Read a .tflite or .onnx file, or a C array that holds a .tflite file.
 
+    `like` is by default litert-ref for a .tflite file, and onnxruntime for a .onnx file.
     `rounding` replaces the rule of the layers, and of no other operator.
     `until` leaves out that operator and all after it.
     """
     if not isinstance(path, str | os.PathLike):
-        raise values.refusal("path", path, "the path of a .tflite file")
+        raise values.refusal("path", path, "the path of a .tflite or .onnx file")
     return Model(read_file(Path(path).expanduser()), like=like, rounding=rounding, backend=backend, until=until)

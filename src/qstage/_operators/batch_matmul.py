@@ -1,4 +1,4 @@
-"""BATCH_MATMUL. It has a layer if its second operand is one constant int8 matrix. Otherwise it runs on `matmul`."""
+"""BATCH_MATMUL. It has a layer if its second operand is one constant 8-bit matrix. Otherwise it runs on `matmul`."""
 
 from dataclasses import dataclass
 from math import prod
@@ -13,7 +13,7 @@ from .._layers.calls import cost_of
 from .._layers.linear import Linear
 from .._layers.products import matmul
 from .._program.steps import NumpyStep, Step, copy_step
-from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, ORT, XNNPACK
 from .._stage.plan import requantize
 from .bound import BoundNode
 from .fixed_point import centered
@@ -52,7 +52,7 @@ class BatchMatMul(LayerOperation):
         return w.values.reshape(w.shape[-2:]).transpose(self.weight_axes)
 
     def packed_shapes(self, w: Tensor) -> list[Shape]:
-        return [self.kernel_shape(w)] if _is_one_matrix(w) else []
+        return [self.kernel_shape(w)] if is_one_matrix(w) else []
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         x, w = inputs
@@ -70,7 +70,7 @@ class BatchMatMul(LayerOperation):
 
     def build_layer(self, node: BoundNode["BatchMatMul"]) -> Linear | None:
         x, w = node.inputs
-        if not _is_one_matrix(w):
+        if not is_one_matrix(w):
             return None
         zero_points = {"input_zero_point": x.zero_point, "weight_zero_point": w.zero_point}
         return Linear(self.kernels(w), stage_of(node), **zero_points, backend=node.target.named_backend)
@@ -91,14 +91,15 @@ def _xnnpack_takes(node: BoundNode[Any]) -> bool:
     return node.input.type_name == "int8" and node.inputs[1].zero_point == 0
 
 
-def _is_one_matrix(w: Tensor) -> bool:
-    return w.is_constant and w.type_name == "int8" and len(w.shape) >= 2 and prod(w.shape[:-2]) == 1
+def is_one_matrix(w: Tensor) -> bool:
+    return w.is_constant and w.type_name in ("int8", "uint8") and len(w.shape) >= 2 and prod(w.shape[:-2]) == 1
 
 
 def _check(node: BoundNode[BatchMatMul]) -> None:
     x, w = node.inputs
     has_16x8 = x.type_name == "int16" and MICRO not in node.target.runtime.families
     allowed = ["int16", "int8"] if has_16x8 else [x.type_name]
+    allowed += ["int8"] if x.type_name == "uint8" else []
     check_type("second operand", w, *allowed)
     w.check_size()
     for role, tensor in ("first operand", x), ("second operand", w), ("output", node.output):
@@ -119,7 +120,7 @@ def _operands(node: BoundNode[BatchMatMul], x: Array, w: Array) -> list[Array]:
 def accumulators(node: BoundNode[BatchMatMul], x: Array, w: Array) -> Array:
     """Multiply any number of samples on the matrix kernels."""
     (a, b), backend = _operands(node, x, w), node.target.named_backend
-    if b.dtype == np.int8:
+    if b.itemsize == 1:
         return matmul(a, b, a_zero_point=node.input.zero_point, b_zero_point=node.inputs[1].zero_point, backend=backend)
     # The kernels take weights of one byte, and b = 256 * high + low.
     high, low = (b >> 8).astype(np.int8), b.astype(np.uint8)
@@ -143,8 +144,12 @@ def _steps(node: BoundNode[BatchMatMul]) -> list[Step]:
     return [copy_step(x, rows, lambda whole: whole.swapaxes(-1, -2), np.asarray), step_of_layer(node.layer, rows, y)]
 
 
-@arithmetic(BatchMatMul, {XNNPACK: "int8"}, _steps, when=_xnnpack_takes)
-@arithmetic(BatchMatMul, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int8 int16"), _steps)
-def batch_matmul(node: BoundNode[BatchMatMul], x: Array, w: Array) -> Array:
+def exact_products(node: BoundNode[BatchMatMul], x: Array, w: Array) -> Array:
     a, b = _operands(node, centered(x, node.input), centered(w, node.inputs[1]))
-    return finished(node, a @ b, None)
+    return np.asarray(a @ b)
+
+
+@arithmetic(BatchMatMul, {XNNPACK: "int8"}, _steps, when=_xnnpack_takes)
+@arithmetic(BatchMatMul, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int8 int16") | {ORT: "int8 uint8"}, _steps)
+def batch_matmul(node: BoundNode[BatchMatMul], x: Array, w: Array) -> Array:
+    return finished(node, exact_products(node, x, w), None)

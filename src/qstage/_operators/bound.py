@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from .._base.backends import choose_backend
+from .._base.file_format import Format
 from .._graph.node import Node, Operation
 from .._graph.tensor import Tensor
 from .._layers.conv import Conv2d
@@ -47,6 +48,7 @@ class BoundNode(Generic[Op_co]):
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     target: Target
+    format: Format = Format.TFLITE  # of its file
 
     @property
     def input(self) -> Tensor:
@@ -77,4 +79,4 @@ class BoundNode(Generic[Op_co]):
 
 
 def bind(node: Node, target: Target) -> BoundNode[Operation]:
-    return BoundNode(node.operation, node.inputs, node.outputs, target)
+    return BoundNode(node.operation, node.inputs, node.outputs, target, node.format)

@@ -13,7 +13,7 @@ from .._program.picking import gather_step
 from .._program.steps import NoSuchStepError, Step, copy_step
 from .._runtimes.runtime import MICRO
 from .bound import BoundNode
-from .moves import IN_LITERT, along
+from .moves import IN_LITERT, IN_ORT, along
 from .registry import arithmetic
 
 
@@ -69,3 +69,10 @@ def gather(node: BoundNode[Gather], x: Array, indices: Array) -> Array:
     blocks = x.reshape(batches, -1, x.shape[axis], prod(x.shape[axis + 1 :]))
     picked = np.take_along_axis(blocks, indices.reshape(batches, 1, -1, 1).astype(np.intp), 2)
     return picked.reshape(node.output.shape)
+
+
+@arithmetic(Gather, IN_ORT, _gather_steps)
+def gather_from_either_end(node: BoundNode[Gather], x: Array, indices: Array) -> Array:
+    """A negative index counts from the end."""
+    length = node.input.shape[node.op.axis]
+    return gather(node, x, np.where((-length <= indices) & (indices < 0), indices + length, indices))

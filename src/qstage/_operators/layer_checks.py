@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import NotComputedError, ValidationError
+from .._base.file_format import Format
+from .._base.values import Array
 from .._graph.tensor import Shape, Tensor
 from .._runtimes.runtime import Quirk
 from .bound import BoundNode
 
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
-_WEIGHT_TYPES = {"uint8": ("uint8",), "int8": ("int8", "int4"), "int16": ("int8", "int4")}
+_WEIGHT_TYPES: dict[Format, dict[str, tuple[str, ...]]] = {
+    Format.TFLITE: {"uint8": ("uint8",), "int8": ("int8", "int4"), "int16": ("int8", "int4")},
+    Format.ONNX: {"uint8": ("int8", "uint8"), "int8": ("int8",)},
+}
 
 
 def bias_of(node: BoundNode[Any]) -> Tensor | None:
@@ -19,22 +24,23 @@ def bias_of(node: BoundNode[Any]) -> Tensor | None:
 
 def check_types(node: BoundNode[Any]) -> None:
     x, w, *_ = node.inputs
-    bias_types = node.op.bias_types(node)
-    for part, tensor, allowed in ("weights are", w, _WEIGHT_TYPES[x.type_name]), ("bias is", bias_of(node), bias_types):
+    weight_types, bias_types = _WEIGHT_TYPES[node.format][x.type_name], node.op.bias_types(node)
+    for part, tensor, allowed in ("weights are", w, weight_types), ("bias is", bias_of(node), bias_types):
         if tensor and tensor.type_name not in allowed:
             must = " or ".join(allowed)
             raise NotComputedError(f"its {part} {tensor.type_name}; with {x.type_name} input the type must be {must}")
     for tensor in x, node.output:
         tensor.check_size()
-        tensor.check_quantized()
+        if tensor.dtype.kind != "f":
+            tensor.check_quantized()
         if tensor.type_name == "int16" and tensor.zero_point:
             raise NotComputedError(
                 f"its int16 tensor {tensor.index} has the zero point {tensor.zero_point}; it must be 0"
             )
 
 
-def weight_zero_point(node: BoundNode[Any], output_axis: int, op_name: str) -> int:
-    """Check how the weights are quantized, and give their zero point."""
+def weight_zero_point(node: BoundNode[Any], output_axis: int, op_name: str) -> int | Array:
+    """Check how the weights are quantized, and give their zero point, or one for each channel."""
     w = node.inputs[1]
     outputs, is_per_channel = w.shape[output_axis], w.scales.size > 1
     if w.scales.size == 0:
@@ -44,6 +50,8 @@ def weight_zero_point(node: BoundNode[Any], output_axis: int, op_name: str) -> i
         raise ValidationError(f"its weights have {counts}; they must have 1, or one for each of {outputs} channels")
     if is_per_channel and w.channel_axis != output_axis:
         raise ValidationError(f"its weights are quantized along axis {w.channel_axis}; it must be axis {output_axis}")
+    if node.format is Format.ONNX:
+        return w.zero_points if (w.zero_points != w.zero_point).any() else w.zero_point
     if is_per_channel and w.type_name == "uint8":
         raise NotComputedError("its uint8 weights are quantized per channel; they must have one scale")
     is_honoured = not is_per_channel and (w.type_name == "uint8" or op_name == "fc")
@@ -99,7 +107,7 @@ def check_for_runtime(node: BoundNode[Any], op_name: str, depth_multiplier: int 
     if node.input.type_name == "int16":
         _check_16x8(node, op_name)
     if depth_multiplier is not None and node.has(Quirk.TRUSTS_DEPTH_MULTIPLIER):
-        right = node.output.shape[3] // node.input.shape[3]
+        right = node.output.shape[-1] // node.input.shape[-1]
         if depth_multiplier != right:
             raise NotComputedError(
                 f"its depth_multiplier is {depth_multiplier}; for {like} it must be {right}, as its shapes say"

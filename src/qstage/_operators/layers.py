@@ -1,9 +1,9 @@
-"""CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED. Their inputs are the activations, the weights and maybe a bias."""
+"""The convolutions and the fully connected layer. Their inputs are the activations, the weights and maybe a bias."""
 
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class LayerOperation(Activated):
             return bias.type_name
         return "int64" if node.input.type_name == "int16" and not self.sums_in_int32 else "int32"
 
+    def input_scale(self, x: Tensor) -> float:
+        """The input's factor in the stage's scale."""
+        return x.scale
+
     def bias_types(self, node: BoundNode[Any]) -> tuple[str, ...]:
         return ("int32", "int64") if node.input.type_name == "int16" else ("int32",)
 
@@ -97,10 +101,14 @@ class FullyConnected(LayerOperation):
     """Multiplies each run of `depth` inputs by the weights, whatever the input's shape."""
 
     rows: Shape  # the output's shape without its last axis
+    alpha: float = 1.0  # multiplies the sums
 
     @property
     def op_name(self) -> str:
         return "fc"
+
+    def input_scale(self, x: Tensor) -> float:
+        return float(np.float32(self.alpha) * np.float32(x.scale))
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         x, w, *_ = inputs
@@ -119,9 +127,10 @@ class FullyConnected(LayerOperation):
 
 @dataclass(frozen=True)
 class Convolution(LayerOperation):
+    RANK: ClassVar[int] = 4
     stride: Pair
     dilation: Pair
-    padding: str
+    padding: str | tuple[Pair, Pair]
     depth_multiplier: int | None = None  # as the file states it, if it calls the layer depthwise
 
     @property
@@ -129,22 +138,20 @@ class Convolution(LayerOperation):
         return "conv" if self.depth_multiplier is None else "depthwise"
 
     def groups(self, x: Tensor, w: Tensor) -> int:
-        x.check_rank(4)
+        x.check_rank(self.RANK)
         outputs, _, _, inputs = self.kernel_shape(w)
-        groups, rest = divmod(x.shape[3], inputs)
+        groups, rest = divmod(x.shape[-1], inputs)
         if rest or outputs % groups:
             raise ValidationError(
-                f"its input has {x.shape[3]} channels; they must form whole groups of the weights' {inputs} inputs, "
+                f"its input has {x.shape[-1]} channels; they must form whole groups of the weights' {inputs} inputs, "
                 f"and the groups must share the {outputs} outputs equally"
             )
         return groups
 
     def extents(self, x: Tensor, w: Tensor) -> tuple[Extent, Extent]:
-        window, (_, height, width, _) = (
-            Window.parse(self.stride, self.dilation, self.padding, "zeros"),
-            self.kernel_shape(w),
-        )
-        return window.extent(0, x.shape[1], height), window.extent(1, x.shape[2], width)
+        window = Window.parse(self.stride, self.dilation, self.padding, "zeros")
+        image, kernel = image_shape(x), self.kernel_shape(w)
+        return window.extent(0, image[1], kernel[1]), window.extent(1, image[2], kernel[2])
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         x, w, *_ = inputs
@@ -159,6 +166,22 @@ class Convolution(LayerOperation):
         return Conv2d(self.kernels(w), **keywords)
 
 
+@dataclass(frozen=True)
+class Convolution1d(Convolution):
+    """Its input and output lack the axis of the height, which is 1. Its weights and attributes have it."""
+
+    RANK = 3
+
+    def output_shapes(self, *inputs: Tensor) -> list[Shape]:
+        [(batch, _, width, channels)] = super().output_shapes(*inputs)
+        return [(batch, width, channels)]
+
+
+def image_shape(x: Tensor) -> Shape:
+    """Give a tensor of three axes the height 1."""
+    return (x.shape[0], 1, *x.shape[1:]) if len(x.shape) == 3 else x.shape
+
+
 def _rule_for_geometry(node: BoundNode[LayerOperation]) -> str | None:
     """Give a convolution's rule on Cortex-A53, where XNNPACK's depthwise kernels do not use `rndnu16`."""
     if not node.has(Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE) or not isinstance(node.op, Convolution):
@@ -166,7 +189,7 @@ def _rule_for_geometry(node: BoundNode[LayerOperation]) -> str | None:
     if node.target.runtime.arithmetic("conv", node.input.type_name).rounding != "rndnu16":
         return None
     outputs, height, width, inputs = node.op.kernel_shape(node.inputs[1])
-    is_depthwise = inputs == 1 and outputs == node.input.shape[3]
+    is_depthwise = inputs == 1 and outputs == node.input.shape[-1]
     return "single" if is_depthwise and height * width <= _MOST_DEPTHWISE_TAPS else "rndnu16"
 
 
@@ -178,7 +201,7 @@ def stage_of(node: BoundNode[LayerOperation]) -> FixedPointScale | FloatScale:
         raise NotComputedError(f"its accumulators are {acc_dtype}, which {target.like} does not have")
     try:
         return build_stage(
-            x.scale,
+            node.op.input_scale(x),
             w.scales,
             y.scale,
             like=like,
@@ -198,12 +221,15 @@ def stage_of(node: BoundNode[LayerOperation]) -> FixedPointScale | FloatScale:
 def layer_keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
     """Check the node, and give the arguments that Linear and Conv2d share."""
     check_types(node)
-    bias = bias_of(node)
-    zero_point = weight_zero_point(node, node.op.weight_axes[0], node.op.op_name)
+    keywords = operand_keywords(node)
     check_for_runtime(node, node.op.op_name, getattr(node.op, "depth_multiplier", None))
+    return keywords | {"stage": stage_of(node)}
+
+
+def operand_keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
+    bias = bias_of(node)
     return {
-        "weight_zero_point": zero_point,
-        "stage": stage_of(node),
+        "weight_zero_point": weight_zero_point(node, node.op.weight_axes[0], node.op.op_name),
         "bias": bias and bias.values.ravel(),
         "input_zero_point": node.input.zero_point,
         "backend": node.target.named_backend,
@@ -213,7 +239,7 @@ def layer_keywords(node: BoundNode[LayerOperation]) -> dict[str, Any]:
 def input_shape(layer: Linear | Conv2d, x: Tensor) -> Shape:
     """Give the shape in which the layer takes its input. A fully connected layer flattens it."""
     depth = layer._packed.shape[3]
-    return x.shape if isinstance(layer, Conv2d) else (x.size // depth, depth)
+    return image_shape(x) if isinstance(layer, Conv2d) else (x.size // depth, depth)
 
 
 def step_of_layer(layer: Linear | Conv2d, x: Tensor, y: Tensor) -> Step:
@@ -233,10 +259,20 @@ def finished(node: BoundNode[LayerOperation], sums: Array, bias: Array | None) -
     return requantize(sums.astype(stage.acc_dtype), stage, None if bias is None else bias.ravel())
 
 
+def _centered_kernels(node: BoundNode[LayerOperation], w: Array) -> Array:
+    """Put the weights' outputs first, and subtract the zero point of each."""
+    kernels, zero_points = w.astype(np.int64).transpose(node.op.weight_axes), node.inputs[1].zero_points
+    return kernels - zero_points.reshape(-1, *[1] * (w.ndim - 1)) if zero_points.size else kernels
+
+
+def fully_connected_sums(node: BoundNode[FullyConnected], x: Array, w: Array) -> Array:
+    kernels = _centered_kernels(node, w)
+    return np.asarray(centered(x, node.input).reshape(-1, kernels.shape[1]) @ kernels.T)
+
+
 @arithmetic(FullyConnected, IN_XNNPACK | _OTHER_KERNELS, _layer_steps)
 def fully_connected(node: BoundNode[FullyConnected], x: Array, w: Array, bias: Array | None = None) -> Array:
-    kernels = centered(w, node.inputs[1]).transpose(node.op.weight_axes)
-    return finished(node, centered(x, node.input).reshape(-1, kernels.shape[1]) @ kernels.T, bias)
+    return finished(node, fully_connected_sums(node, x, w), bias)
 
 
 def _cells_of_tap(extent: Extent, tap: int) -> slice:
@@ -247,13 +283,14 @@ def _cells_of_tap(extent: Extent, tap: int) -> slice:
 # LiteRT's default interpreter cannot run an 8-bit convolution with no bias, so no library is named for one.
 @arithmetic(Convolution, IN_XNNPACK, _layer_steps, when=lambda node: bias_of(node) is not None)
 @arithmetic(Convolution, _OTHER_KERNELS, _layer_steps)
+@arithmetic(Convolution1d, {Family.ANY: "int8 uint8"}, _layer_steps)
 def convolution(node: BoundNode[Convolution], x: Array, w: Array, bias: Array | None = None) -> Array:
     """Add up, over the taps of the kernel, each group's inputs times its weights. Padding holds the zero point."""
     (rows, columns), groups = node.op.extents(*node.inputs[:2]), node.op.groups(*node.inputs[:2])
     paddings = (0, 0), (rows.before, rows.after), (columns.before, columns.after), (0, 0)
-    padded = np.pad(centered(x, node.input), paddings)
+    padded = np.pad(centered(x, node.input).reshape(image_shape(node.input)), paddings)
     padded = padded.reshape(*padded.shape[:3], groups, -1)
-    kernels = centered(w, node.inputs[1]).transpose(node.op.weight_axes)
+    kernels = _centered_kernels(node, w)
     kernels = kernels.reshape(groups, -1, *kernels.shape[1:])
     sums = sum(
         np.einsum("nhwgi,goi->nhwgo", padded[:, _cells_of_tap(rows, i), _cells_of_tap(columns, j)], kernels[:, :, i, j])

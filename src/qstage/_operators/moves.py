@@ -12,7 +12,7 @@ from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, copy_step, fill_step
-from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, XNNPACK
+from .._runtimes.runtime import BUILTIN, LITERT_REF, MICRO, ORT, XNNPACK
 from .bound import BoundNode
 from .delegated_moves import (
     MOST_AXES,
@@ -27,6 +27,8 @@ from .registry import arithmetic, arithmetic_of
 IN_LITERT = dict.fromkeys([LITERT_REF, BUILTIN], "int8 uint8 int16")
 INTEGERS = {MICRO: "int8 int16"} | IN_LITERT
 IN_XNNPACK = {XNNPACK: "int8 uint8"}
+ONNX_TYPES = "int8 uint8 float32"
+IN_ORT = {ORT: ONNX_TYPES}
 
 
 def along(axis: int, part: slice | int) -> tuple[Any, ...]:
@@ -74,7 +76,7 @@ def _delegates_reshape(node: BoundNode[Reshape]) -> bool:
 
 
 @arithmetic(Reshape, {XNNPACK: "int8 uint8 float32"}, as_copy, when=_delegates_reshape)
-@arithmetic(Reshape, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int8 uint8 int16 float32"), as_copy)
+@arithmetic(Reshape, dict.fromkeys([MICRO, LITERT_REF, BUILTIN], "int8 uint8 int16 float32") | IN_ORT, as_copy)
 def reshape(node: BoundNode[Reshape], x: Array) -> Array:
     return x.reshape(node.op.shape)
 
@@ -115,7 +117,7 @@ class Transpose(Operation):
 
 
 @arithmetic(Transpose, IN_XNNPACK, as_copy, when=delegates_if_plain)
-@arithmetic(Transpose, INTEGERS, as_copy)
+@arithmetic(Transpose, INTEGERS | IN_ORT, as_copy)
 def transpose(node: BoundNode[Transpose], x: Array) -> Array:
     return x.transpose(node.op.order)
 

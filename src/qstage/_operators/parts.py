@@ -14,7 +14,7 @@ from .._graph.tensor import Shape, Tensor
 from .._program.steps import Step, copy_step
 from .bound import BoundNode
 from .delegated_moves import MOST_AXES, delegates
-from .moves import IN_XNNPACK, INTEGERS, along, check_most_axes, check_same_quantization
+from .moves import IN_ORT, IN_XNNPACK, INTEGERS, along, check_most_axes, check_same_quantization
 from .registry import arithmetic
 
 
@@ -95,7 +95,7 @@ def _delegates_split(node: BoundNode[Split]) -> bool:
 
 @arithmetic(Split, IN_XNNPACK, _cut_steps, when=_delegates_split)
 @arithmetic(Split, INTEGERS, _cut_steps)
-@arithmetic(SplitBySizes, INTEGERS, _cut_steps)
+@arithmetic(SplitBySizes, INTEGERS | IN_ORT, _cut_steps)
 @arithmetic(Unpack, INTEGERS, _cut_steps)
 def cut(node: BoundNode[Cut], x: Array) -> list[Array]:
     return [x[index] for index in _indices(node)]

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from .._base.errors import NotComputedError, ValidationError
+from .._base.file_format import Format
 from .._base.values import Array
 from .._graph.node import Operation, Unsupported
 from .._graph.tensor import Tensor
@@ -61,11 +62,13 @@ def arithmetic(
     return register
 
 
-def supported(operation: type[Operation], runtime: Runtime) -> dict[Types, list[Arithmetic]]:
+def supported(
+    operation: type[Operation], runtime: Runtime, file_format: Format = Format.TFLITE
+) -> dict[Types, list[Arithmetic]]:
     """Find the arithmetics for each pair of types, in the order in which the runtime tries them."""
     allowed = None if runtime.only is None else _parse(runtime.only.get(operation.__name__, ""))
     found: dict[Types, list[Arithmetic]] = {}
-    for family, each in product((*runtime.families, Family.ANY), _REGISTRY[operation]):
+    for family, each in product((*runtime.families_for(file_format), Family.ANY), _REGISTRY[operation]):
         for types in each.types if each.family is family else ():
             if allowed is None or types in allowed:
                 found.setdefault(types, []).append(each)
@@ -88,9 +91,9 @@ def _arithmetics_for_type(node: BoundNode[Any]) -> list[Arithmetic]:
     if isinstance(node.op, Unsupported):
         raise NotComputedError(node.op.reason)
     like, types = node.target.like, (_first_type(node.inputs), _first_type(node.outputs))
-    offered = supported(type(node.op), node.target.runtime)
+    offered = supported(type(node.op), node.target.runtime, node.format)
     if not offered:
-        others = [name for name, runtime in TABLE.items() if not runtime.only and supported(type(node.op), runtime)]
+        others = [name for name, row in TABLE.items() if not row.only and supported(type(node.op), row, node.format)]
         raise NotComputedError(f"qstage does not compute it for {like}, only for {', '.join(others)}")
     if types not in offered:
         listed = ", ".join(map(_described, offered))

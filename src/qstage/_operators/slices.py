@@ -10,7 +10,7 @@ from .._graph.tensor import Shape, Tensor
 from .._runtimes.runtime import MICRO
 from .bound import BoundNode
 from .delegated_moves import delegates, delegates_if_plain
-from .moves import IN_LITERT, IN_XNNPACK, INTEGERS, as_copy, check_most_axes
+from .moves import IN_LITERT, IN_ORT, IN_XNNPACK, INTEGERS, as_copy, check_most_axes
 from .registry import arithmetic
 
 # What is taken along one axis: several values, or one value without the axis. None adds an axis.
@@ -124,7 +124,7 @@ def _delegates_strided_slice(node: BoundNode[StridedSlice]) -> bool:
 
 
 @arithmetic(StridedSlice, IN_XNNPACK, as_copy, when=_delegates_strided_slice)
-@arithmetic(StridedSlice, IN_LITERT, as_copy)
+@arithmetic(StridedSlice, IN_LITERT | IN_ORT, as_copy)
 def strided_slice(node: BoundNode[StridedSlice], x: Array) -> Array:
     choices = node.op.choices(node.input)
     if node.op.offset:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from .._base.file_format import Format
 from .._base.values import Array
 
 OPS = ("fc", "conv", "depthwise")
@@ -106,6 +107,11 @@ class Runtime(NamedTuple):
     quirks: frozenset[Quirk] = frozenset()
     interpreter: Interpreter | None = None
     fallback: str | None = None  # the name whose stage it has in the layers that it leaves to reference kernels
+    format: Format = Format.TFLITE  # of the files that its families were run on
+
+    def families_for(self, file_format: Format) -> tuple[Family, ...]:
+        """Its families in a file of this format. In a file that it cannot read itself, it has only the layers."""
+        return self.families if file_format is self.format else ()
 
     def outputs(self, acc_dtype: str = "int32") -> list[str]:
         """The dtypes that it can produce from such accumulators."""

@@ -7,6 +7,7 @@ dtypes `TABLE[like].outputs(acc_dtype)`. A row's first two fields are only its u
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from .._base.file_format import Format
 from .runtime import CMSIS_NN_SINGLE, LITERT_REF, MICRO, Cpu, Family, Interpreter, Quirk, Runtime, Special
 from .steps import (
     as_float,
@@ -72,6 +73,7 @@ _WITH_CMSIS_NN = dict.fromkeys(f"{_CMSIS_NN_KERNELS} {_MOVES}".split(), "int8")
 _WITH_CMSIS_NN |= {"Declaration": "none", "Folded": "int32 int64"}
 
 LITERT_REFERENCE = DEFAULT_FOR_TFLITE = "litert-ref"
+DEFAULT_FOR = {Format.TFLITE: DEFAULT_FOR_TFLITE, Format.ONNX: "onnxruntime"}
 # The name of LiteRT's default interpreter on each kind of CPU.
 LITERT_BY_CPU = {Cpu.X86_64: "litert", Cpu.ARM64: "litert-arm64", Cpu.CORTEX_A53: "litert-a53"}
 
@@ -122,7 +124,9 @@ FIRST = {
         interpreter=Interpreter.LITERT_REFERENCE),
     "onnxruntime": Runtime(
         "f32", in_f32, even, _BYTES,
-        "ONNX Runtime's QLinearConv and QLinearMatMul (run: 1.32 on x86-64)"),
+        "ONNX Runtime on x86-64 with AVX2, with int8 groups fused and sums that do not saturate, and its layers on "
+        "any CPU (run: 1.32 on x86-64)",
+        families=(Family.ORT_X86, Family.ORT), format=Format.ONNX),
     "onnx-ref-matmul": Runtime(
         "f64", in_f32, even, _BYTES,
         "The ONNX reference QLinearMatMul (run: onnx 1.24 on x86-64)"),
@@ -161,6 +165,10 @@ TABLE = FIRST | {
         specials=(Special("uint8", rounding="rndnu16"), Special("uint8 depthwise", rounding="single")),
         families=_DEFAULT_ON_ARM64, quirks=_ARM64_QUIRKS | {Quirk.SMALL_DEPTHWISE_ROUNDS_ONCE},
         interpreter=Interpreter.LITERT_DEFAULT, fallback="litert-ref"),
+    "onnxruntime-arm64": Runtime(
+        "f32", in_f32, even, _BYTES,
+        "ONNX Runtime on arm64 (run: 1.32, emulated)",
+        families=(Family.ORT_ARM64, Family.ORT), format=Format.ONNX),
     "cmsis-nn-single": Runtime(
         "single", in_f64, away, "int8",
         "CMSIS-NN built with CMSIS_NN_USE_SINGLE_ROUNDING, with TFLite Micro's multipliers "

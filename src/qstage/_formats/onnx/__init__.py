@@ -1,0 +1,1 @@
+"""Reads .onnx files. `read.py` calls the other files in order."""
