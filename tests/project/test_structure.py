@@ -8,6 +8,7 @@ import pytest
 from model_maker import LAYERS
 
 import qstage
+from qstage._base.file_format import Format
 from qstage._formats.tflite.kinds import KINDS
 from qstage._graph.tensor import Tensor
 from qstage._layers.geometry import Extent
@@ -30,7 +31,7 @@ def operator_table():
     """Write the table as Markdown. Operators that have the same types share a row, and runtimes a column."""
     kinds = [kind for kind in KINDS if kind not in (*LAYERS, "SHAPE")]
     columns, rows = {}, {}
-    for name in (name for name, runtime in TABLE.items() if runtime.families and not runtime.only):
+    for name in (name for name, runtime in TABLE.items() if runtime.families_for(Format.TFLITE) and not runtime.only):
         columns.setdefault(tuple(types_of(kind, name) for kind in kinds), []).append(f"`{name}`")
     for kind, *cells in zip(kinds, *columns, strict=True):
         rows.setdefault(tuple(cells), []).append(f"`{kind}`")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from .._base.file_format import Format
 from .._base.values import Array
 from .._graph.tensor import Tensor
 from .._models.operator import Operator
@@ -33,7 +34,9 @@ class Log(Protocol):
     def padding(self, operator: Operator, position: int) -> tuple[Arrangement, Array] | None: ...
 
 
-WHOLE_MODELS = [name for name, runtime in TABLE.items() if runtime.families]
+def whole_models(file_format: Format) -> list[str]:
+    """Name the runtimes that compute more than the layers of such a file."""
+    return [name for name, runtime in TABLE.items() if runtime.families_for(file_format)]
 
 
 class Case(NamedTuple):

@@ -155,7 +155,7 @@ def other_arithmetics(subject: Subject) -> Iterator[Variant]:
     if len(node.outputs) > 1:  # such operators only move values
         return
     types = node.input.type_name, node.output.type_name
-    offered = (each for runtime in TABLE.values() for each in supported(type(node.op), runtime).get(types, ()))
+    offered = (each for row in TABLE.values() for each in supported(type(node.op), row, node.format).get(types, ()))
     for specification in dict.fromkeys(each.specification for each in offered):
         name = specification.__name__.strip("_").replace("_", " ")
         finding = Finding("rounding", f'rounds as the arithmetic "{name}" does', "use that arithmetic here")

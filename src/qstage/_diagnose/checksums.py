@@ -14,7 +14,7 @@ from .._base.values import Array
 from .._layers.conv import Conv2d
 from .._vectors.arrangements import rearranged
 from .._vectors.trial import crcs_of
-from .case import WHOLE_MODELS, Case
+from .case import Case, whole_models
 from .evidence import Evidence, ScaleStage
 from .guesses import omissions, short_multipliers, truncations
 from .layer_faults import Layer, _input_zero_points, _wrong_paddings
@@ -29,7 +29,7 @@ def _of_layer(faults: Faults, layer: Layer, case: Case) -> Iterator[Candidate]:
     x, stage = case.operator._layer_input(case.inputs[0]), cast("ScaleStage", layer.stage)
     evidence = Evidence(layer.accumulate(x).astype(stage.acc_dtype, copy=False), case.expected, stage, layer.bias)
     search, like = faults.layer_search, faults.model.target.like
-    pairs = chain(search.found_runtimes, all_pairs(like, WHOLE_MODELS))
+    pairs = chain(search.found_runtimes, all_pairs(like, whole_models(faults.model.graph.format)))
     rules = other_rules(partial(search.stage_under, case.operator), like, search.advice, pairs)
     for _, rule in chain(rules, omissions(evidence), truncations(stage), short_multipliers(stage)):
         yield partial(rule, evidence.acc)
@@ -43,7 +43,7 @@ def _candidates(faults: Faults, case: Case) -> Iterator[Candidate]:
     operator = case.operator
     for output in rearranged(case.expected, operator.results[case.position]):
         yield output.view
-    for like in WHOLE_MODELS:
+    for like in whole_models(faults.model.graph.format):
         yield partial(faults.rerun, like, None, case)
     if operator.layer and case.inputs:
         yield from _of_layer(faults, operator.layer, case)

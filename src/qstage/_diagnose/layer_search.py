@@ -9,7 +9,7 @@ from .._base.errors import NotComputedError, ValidationError
 from .._models.compiled import CompiledModel
 from .._models.operator import Operator, stage_for
 from .._runtimes.table import TABLE
-from .case import WHOLE_MODELS, Case, flags
+from .case import Case, flags, whole_models
 from .causes import Diagnosis, diagnose, diagnosis_of
 from .estimates.arrays import LayerArrays, Operands
 from .estimates.search import Estimator
@@ -41,7 +41,8 @@ class LayerSearch:
 
     def advice(self, like: str, rounding: str | None) -> str:
         """Give the flags for this runtime. One that computes only the layers leaves the rest of a dump unchecked."""
-        is_partial = not TABLE[like].families and not all(each.layer for each in self.model.operators)
+        has_only_layers = like not in whole_models(self.model.graph.format)
+        is_partial = has_only_layers and not all(each.layer for each in self.model.operators)
         return f"{flags(like, rounding)} --partial" if is_partial else flags(like, rounding)
 
     def explain(self, layer: Layer, case: Case) -> tuple[Diagnosis, list[str]]:
@@ -54,7 +55,9 @@ class LayerSearch:
             if evidence.bears_out(rule):
                 return Diagnosis([finding], []), worked_element(evidence)
         diagnosis = diagnose(
-            evidence, rules(all_pairs(self.model.target.like, WHOLE_MODELS)), layer_faults(layer, x, case.seen)
+            evidence,
+            rules(all_pairs(self.model.target.like, whole_models(self.model.graph.format))),
+            layer_faults(layer, x, case.seen),
         )
         self.found_runtimes[:0] = [finding.runtime for finding in diagnosis.findings if finding.runtime]
         if diagnosis.cause in (

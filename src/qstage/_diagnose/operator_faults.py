@@ -13,7 +13,7 @@ from .._operators.bound import Activated
 from .._operators.lstm import Lstm
 from .._operators.registry import steps_of
 from .._operators.svdf import Svdf
-from .case import WHOLE_MODELS, Case, Source, flags
+from .case import Case, Source, flags, whole_models
 from .causes import Diagnosis, by_position, diagnosis_of
 from .changed_nodes import attributes, borrowed_quantization, operands, other_arithmetics, zero_points
 from .evidence import Finding
@@ -83,7 +83,7 @@ class Faults:
     def whole_model_pairs(self, case: Case) -> list[Pair]:
         """List the runtimes that run whole models, and then the rules, that give this operator's output."""
         has_layers = any(each._acc_dtype for each in [*case.unseen, case.operator])
-        pairs: list[Pair] = [(name, None) for name in WHOLE_MODELS]
+        pairs: list[Pair] = [(name, None) for name in whole_models(self.model.graph.format)]
         pairs += [(self.model.target.like, rule) for rule in RULES if has_layers]
         return [pair for pair in pairs if self.reproduces(*pair, case)]
 

@@ -24,7 +24,7 @@ def runtime_with_that_rule(model: CompiledModel) -> tuple[str, list[str]] | None
     rule = model.target.rounding
     if rule == model.target.runtime.rounding:
         return None
-    for name in (name for name, runtime in TABLE.items() if runtime.families and runtime.rounding == rule):
+    for name in (name for name, row in TABLE.items() if row.families_for(model.graph.format) and row.rounding == rule):
         try:
             kinds = _kinds_computed_otherwise(model, name)
         except NotComputedError:

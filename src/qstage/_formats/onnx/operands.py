@@ -48,7 +48,7 @@ class FileNode(Attributed):
         return self.operands["x"]
 
     def refuse(self, reason: str) -> None:
-        """Refuse the node, but go on, since later layers need its shapes. If those are unknown, raise NotComputedError."""
+        """Refuse the node, but go on, since later layers need its shapes. Raise NotComputedError if it has none."""
         self.refusal = self.refusal or reason
 
     def array(self, name: str) -> Array | None:
@@ -58,9 +58,7 @@ class FileNode(Attributed):
         value = self.attributes.get(name)
         return np.asarray(value) if isinstance(value, np.ndarray | int | float) else None
 
-    def integers(
-        self, name: str, default: Sequence[int] | None = None, most: int = 2 * limits.RANK
-    ) -> tuple[int, ...]:
+    def integers(self, name: str, default: Sequence[int] | None = None, most: int = 2 * limits.RANK) -> tuple[int, ...]:
         """Read a list, such as axes or sizes, as `array` does. One with no default is required."""
         array = self.array(name)
         if default is not None and (array is None or not array.size):

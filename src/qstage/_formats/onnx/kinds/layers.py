@@ -35,7 +35,9 @@ def _check_layer(node: FileNode, outputs: int) -> None:
 def _convolved_shape(node: FileNode) -> Shape:
     x, weights = node.x.shape, node.operands["weights"].shape
     axes = zip(x[1:-1], weights[2:], *node.sliding(weights[2:]), strict=True)
-    sizes = [(size + sum(pads) - (taps - 1) * dilation - 1) // stride + 1 for size, taps, stride, dilation, pads in axes]
+    sizes = [
+        (size + sum(pads) - (taps - 1) * dilation - 1) // stride + 1 for size, taps, stride, dilation, pads in axes
+    ]
     return x[0], *sizes, weights[0]
 
 
@@ -87,7 +89,9 @@ def _product(node: FileNode) -> Operation:
     if not node.refusal:
         _check_layer(node, shape[-1])
     if not is_layer and (alpha != 1 or "bias" in node.operands or weights.scales.size > 1):
-        node.refuse("with a bias, an alpha or several scales, it must have one constant matrix of weights and no transA")
+        node.refuse(
+            "with a bias, an alpha or several scales, it must have one constant matrix of weights and no transA"
+        )
     if node.refusal:
         return Shaped((shape,))
     if is_layer:
