@@ -20,7 +20,6 @@ def _counted(what: str, count: int) -> Iterator[str]:
     for width in _VECTOR_WIDTHS:
         yield f"a number of {what} that is {'not ' if count % width else ''}a multiple of {width}"
     for width in _VECTOR_WIDTHS:
-        yield f"{'more than' if count > width else 'at most'} {width} {what}"
         yield f"{'at least' if count >= width else 'fewer than'} {width} {what}"
 
 
