@@ -105,7 +105,7 @@ test-native: $(call extras,test models plot recipes)
 
 # Tests are several times slower under qemu, so only those that reach C or depend on the CPU run there.
 # A new file outside tests/stage and tests/layers runs only natively, until it is listed here.
-ARM_MODEL_TESTS := $(addprefix tests/models/,test_operators.py test_load.py test_sessions.py test_model_safety.py) tests/cli/test_cli.py::test_info tests/models/test_random_graphs.py \
+ARM_MODEL_TESTS := $(addprefix tests/models/,test_operators.py test_load.py test_sessions.py test_model_safety.py test_ort_steps.py) tests/cli/test_cli.py::test_info tests/models/test_random_graphs.py \
 	tests/models/test_suite.py::test_the_same_arguments_give_the_same_bytes
 LAYER_TESTS := tests/stage/test_backends.py $(addprefix tests/layers/,test_matmul.py test_fused_matrix.py test_conv.py test_16x8.py test_batches.py) \
 	tests/layers/test_fused_depthwise.py tests/models/test_operators.py

@@ -6,11 +6,15 @@ $(ARM)/acl_%: tests/peers/acl_%.cpp tests/peers/acl_any_version.h $(ARM)/peers/r
 	$(CROSS)-g++ -O1 -fno-lifetime-dse -static -pthread $< -idirafter $(ARM)/peers/usr/include/$(CROSS) \
 		$(ARM_LIBS)/libarm_compute-static.a $(ARM_LIBS)/libarm_compute_core-static.a -o $@
 
+$(ARM)/onnxruntime/ready: $(ARM)/root/ready $(VENV)/ready pyproject.toml
+	$(ARM_PIP) --no-deps --target $(@D) $$(grep -om1 'onnxruntime==[0-9.]*' pyproject.toml)
+	@touch $@
+
 # $(call litert_on,CPU,TESTS)
 litert_on = $(call on_cpu,$(1)) -m pytest -m peers tests/peers/test_live_litert.py -k '$(2)'
 
 # PyTorch is large, so only CI installs it.
-test-peers: $(call extras,test peers $(if $(filter true,$(CI)),torch)) $(ARM)/acl_layer $(ARM)/acl_stage arm
+test-peers: $(call extras,test peers $(if $(filter true,$(CI)),torch)) $(ARM)/acl_layer $(ARM)/acl_stage $(ARM)/onnxruntime/ready arm
 	$(PY) -m pytest -m peers tests/peers
 	$(call litert_on,cortex-a72,uint8-arm64 or litert-arm64)
 	$(call litert_on,cortex-a53,not litert-ref)

@@ -1,6 +1,6 @@
 """The installed runtimes, on a model's bytes. For each frame of one session, they give the tensors of these indices.
 
-LiteRT's aarch64 wheel runs this file as a script under qemu, and answers the requests of `on_arm`.
+The runtimes' aarch64 wheels run this file as a script under qemu, and answer the requests of `on_arm`.
 """
 
 import os
@@ -61,6 +61,18 @@ def stream_default(content, frames, indices):
     return list(stream_litert(content, frames, indices, "AUTO"))
 
 
+def run_onnxruntime(content, inputs, settings):
+    """Give the graph's outputs, at the extended level of optimization."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    for key, value in settings.items():
+        options.add_session_config_entry(key, value)
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"]).run(None, inputs)
+
+
 @cache
 def _emulated_python(cpu):
     root = subprocess.check_output([SCRIPTS / "arm-cpuinfo", cpu], text=True).strip()
@@ -78,7 +90,7 @@ def on_arm(cpu, function, *arguments):
         answer = pickle.load(python.stdout)
     except EOFError:
         _emulated_python.cache_clear()
-        raise RuntimeError(f"LiteRT crashed on {cpu}") from None
+        raise RuntimeError(f"the runtime crashed on {cpu}") from None
     if isinstance(answer, Exception):
         raise answer
     return answer
@@ -114,5 +126,10 @@ STREAMS |= {like: partial(on_arm, cpu, stream_default) for like, cpu in ARM_CPUS
 if X86:
     DELEGATED["litert"], STREAMS["litert"] = delegated_tensors, stream_default
 
+ONNX_RUNNERS = {"onnxruntime-arm64": lambda *model: on_arm(ARM_CPUS["litert-arm64"], run_onnxruntime, *model, {})}
+if X86:
+    ONNX_RUNNERS["onnxruntime"] = partial(run_onnxruntime, settings={"session.qdqisint8allowed": "1"})
+
 if __name__ == "__main__":
+    sys.path.append(str(SCRIPTS.parent / "build/arm/onnxruntime"))
     _answer_requests()

@@ -31,6 +31,10 @@ from .registry import arithmetic
 class Concatenate(Operation):
     ONLY_MOVES = True
     axis: int
+    rescales: bool = True  # an input whose scale or zero point is not the output's
+
+    def copies(self, x: Tensor, y: Tensor) -> bool:
+        return not self.rescales or is_quantized_alike(x, y)
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         axis = inputs[0].axis(self.axis)
@@ -70,7 +74,7 @@ def _concatenate_steps(node: BoundNode[Concatenate], rescale: Rescaler = _rescal
     steps: list[Step] = []
     for x in node.inputs:
         source = x
-        if not is_quantized_alike(x, y):
+        if not node.op.copies(x, y):
             source = y.temporary(x.shape)
             steps.append(table_step(x, source, rescale(node, all_values(x), x)))
         place = along(axis, slice(start, start + x.shape[axis]))
@@ -81,7 +85,7 @@ def _concatenate_steps(node: BoundNode[Concatenate], rescale: Rescaler = _rescal
 
 def _joined(node: BoundNode[Concatenate], arrays: Sequence[Array], rescale: Rescaler) -> Array:
     parts = [
-        values if is_quantized_alike(x, node.output) else rescale(node, values, x)
+        values if node.op.copies(x, node.output) else rescale(node, values, x)
         for values, x in zip(arrays, node.inputs, strict=True)
     ]
     return np.concatenate(parts, node.op.axis)
