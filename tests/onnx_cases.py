@@ -60,7 +60,9 @@ class Case:
         return self.node("QuantizeLinear", x, *self.quantization())
 
     def floats(self):
-        return self.input((self.rng.uniform(-1, 1, 2001) * np.resize([1, 4, 25], 2001)).astype(np.float32))
+        """The last few values are beyond the runtime's whole vectors."""
+        values = self.rng.uniform(-1, 1, 2047) * np.resize([1, 4, 25], 2047)
+        return self.input(np.concatenate([[0, -0.0, 1e-40, -1e-40] * 4, values]).astype(np.float32))
 
     def content(self):
         def described(name, values):
@@ -147,7 +149,7 @@ def softmax(case, opset):
 
 def pad(case, mode, x=None):
     value = [] if case.number % 2 else [case.constant(0.3, "float32") if x else case.constant(case.bytes(1)[0])]
-    pads = case.constant(case.rng.integers(0, 3, 8))
+    pads = case.constant(case.rng.integers(0, [2, 3, 3, 3] * 2))
     return case.node("Pad", x or case.image(case.bytes(3, 4, 5, 6)), pads, *value, mode=mode)
 
 
@@ -187,6 +189,13 @@ def gated(case):
     case.stored(case.node("Mul", gate, x))
 
 
+def swish(case):
+    """The runtime fuses these nodes into one."""
+    x = case.floats()
+    scaled = case.node("Mul", x, case.constant(1.702, "float32")) if case.number % 2 else x
+    case.node("Mul", x, case.node("Sigmoid", scaled))
+
+
 FUNCTIONS = "Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish"
 ON_BYTES = {
     "QuantizeLinear": quantize,
@@ -211,11 +220,13 @@ ON_BYTES = {
     **{f"Resize-{mode}": partial(resize, mode=mode) for mode in ("nearest", "linear")},
     "PRelu-table": lambda case: case.stored(prelu(case)),
     "gated-table": gated,
+    "function-table": lambda case: case.stored(function(case, case.pick(*FUNCTIONS), real_image(case))),
 }
 ON_FLOATS = {
     **{kind: lambda case, kind=kind: function(case, kind, case.floats()) for kind in FUNCTIONS},
     **{kind: lambda case, kind=kind: case.node(kind, case.floats(), case.floats()) for kind in ("Add", "Sub", "Mul")},
     "PRelu": prelu,
+    "swish": swish,
     "Concat": lambda case: case.node("Concat", real_image(case), real_image(case), axis=case.pick(1, -1)),
     "MaxPool": lambda case: case.node("MaxPool", case.input(case.bytes(2, 3, 6, 7) / np.float32(7)), **window(case, 2)),
     "Pad": lambda case: pad(case, case.pick("constant", "constant", "reflect"), real_image(case)),

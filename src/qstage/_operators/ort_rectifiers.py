@@ -34,9 +34,15 @@ def _clamped(x: Array, low: float, high: float) -> Array:
     return np.where(raised > np.float32(high), np.float32(high), raised)
 
 
-@arithmetic(Relu, {ORT: "float32"})
+@arithmetic(Relu, {ORT_X86: "float32"})
 def float_relu(_node: BoundNode[Relu], x: Array) -> Array:
     return _clamped(x, 0, np.inf)
+
+
+@arithmetic(Relu, {ORT_ARM64: "float32"})
+def float_relu_with_no_negative_zero(_node: BoundNode[Relu], x: Array) -> Array:
+    """The runtime keeps a -0 in the up to three values after its last vector. Here that too becomes +0."""
+    return np.where(x <= 0, np.float32(0), x)
 
 
 @arithmetic(Clip, {ORT: "float32"})
@@ -52,7 +58,7 @@ def leaky_relu_of_real_values(node: BoundNode[LeakyRelu], x: Array) -> Array:
 
 @arithmetic(Prelu, {ORT: "float32"})
 def float_prelu(_node: BoundNode[Prelu], x: Array, alpha: Array) -> Array:
-    return np.where(x > 0, x, x * alpha)
+    return np.where(x >= 0, x, x * alpha)
 
 
 @arithmetic(HardSigmoid, _ON_EACH_CPU)
