@@ -45,7 +45,9 @@ class Case:
     def node(self, kind, *inputs, **attributes):
         is_standard = not kind.startswith("QLinear")
         name = f"t{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, inputs, [name], domain="" if is_standard else "com.microsoft", **attributes))
+        self.nodes.append(
+            helper.make_node(kind, inputs, [name], domain="" if is_standard else "com.microsoft", **attributes)
+        )
         return name
 
     def image(self, values):
@@ -112,7 +114,12 @@ def window(case, sides):
     kernel = case.rng.integers(1, 5, sides).tolist()
     ceil_mode = case.pick(0, 1)
     if mode := case.pick("SAME_UPPER", "SAME_LOWER", "VALID", *[None] * 5):
-        return {"kernel_shape": kernel, "strides": case.rng.integers(1, np.add(kernel, 1)).tolist(), "auto_pad": mode, "ceil_mode": ceil_mode}
+        return {
+            "kernel_shape": kernel,
+            "strides": case.rng.integers(1, np.add(kernel, 1)).tolist(),
+            "auto_pad": mode,
+            "ceil_mode": ceil_mode,
+        }
     strides, pads = case.rng.integers(1, 4, sides).tolist(), case.rng.integers(0, kernel * 2).tolist()
     return {"kernel_shape": kernel, "strides": strides, "pads": pads, "ceil_mode": ceil_mode}
 
@@ -137,13 +144,19 @@ def global_pool(case):
 
 def concat(case):
     axis, output = case.pick(0, 1, 2, -1), case.quantization()
-    parts = [[case.image(case.all_bytes().reshape(2, 4, 2, 16)), *each] for each in (case.quantization(), output, case.quantization())]
+    parts = [
+        [case.image(case.all_bytes().reshape(2, 4, 2, 16)), *each]
+        for each in (case.quantization(), output, case.quantization())
+    ]
     case.node("QLinearConcat", *output, *(name for part in parts for name in part), axis=axis)
 
 
 def softmax(case, opset):
     x = case.image(case.bytes(*case.pick((2, 5, 3, 7), (3, 300, 2))))
-    output = [case.constant(case.pick(1 / 256, 1 / 255, 0.001), "float32"), case.constant(np.iinfo(case.dtype).min + case.pick(0, 9), case.dtype)]
+    output = [
+        case.constant(case.pick(1 / 256, 1 / 255, 0.001), "float32"),
+        case.constant(np.iinfo(case.dtype).min + case.pick(0, 9), case.dtype),
+    ]
     case.node("QLinearSoftmax", x, *case.quantization(), *output, axis=case.pick(1, 2, -1), opset=opset)
 
 
@@ -160,7 +173,9 @@ def resize(case, mode, x=None):
     sizes = [2, 3, *case.rng.integers(1, 20, 2)]
     operands = case.pick([case.constant(ratios, "float32")], ["", case.constant(sizes, "int64")])
     x = x or case.image(case.bytes(2, 3, 6, 7))
-    return case.node("Resize", x, "", *operands, mode=mode, coordinate_transformation_mode=places, nearest_mode=rounding)
+    return case.node(
+        "Resize", x, "", *operands, mode=mode, coordinate_transformation_mode=places, nearest_mode=rounding
+    )
 
 
 # ---- Float operators ----

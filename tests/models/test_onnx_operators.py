@@ -22,7 +22,9 @@ def test_recorded_outputs(like):
     assert digests == recorded_digests(like)
 
 
-@pytest.mark.parametrize("case", ["QLinearAdd-int8", "QLinearMul-uint8", "Resize-linear-float32", "HardSigmoid-float32"])
+@pytest.mark.parametrize(
+    "case", ["QLinearAdd-int8", "QLinearMul-uint8", "Resize-linear-float32", "HardSigmoid-float32"]
+)
 def test_the_record_tells_the_cpus_apart(case):
     x86, arm64 = map(recorded_digests, NAMES)
     assert x86[case] != arm64[case]
@@ -31,7 +33,7 @@ def test_the_record_tells_the_cpus_apart(case):
 @pytest.mark.parametrize("case", ["PRelu-table-int8", "gated-table-uint8"])
 def test_float_operators_on_one_tensor_of_bytes_become_a_table(case):
     content, _ = list(recorded_models(case))[-1]
-    compiled = qstage.Model(content)._compiled
+    compiled = qstage.Model(content, like="onnxruntime")._compiled
     steps = [step for operator, each in compiled.steps_of_a_call.items() if operator.kind != "MaxPool" for step in each]
     assert [step.name for step in steps] in (["table"], ["channel_table"])
 
@@ -47,7 +49,9 @@ def resized(case, ratios=(1, 1, 2, 2), **attributes):
 REFUSALS = {
     "dilations are": lambda case: case.node("MaxPool", image(case), kernel_shape=[2, 2], dilations=[2, 1]),
     "it is 3-d": lambda case: case.node("MaxPool", case.input(case.bytes(1, 2, 3, 3, 3)), kernel_shape=[2, 2, 2]),
-    "explicit pads": lambda case: case.node("MaxPool", image(case), kernel_shape=[1, 1], strides=[3, 3], auto_pad="SAME_UPPER"),
+    "explicit pads": lambda case: case.node(
+        "MaxPool", image(case), kernel_shape=[1, 1], strides=[3, 3], auto_pad="SAME_UPPER"
+    ),
     "sums it in float": lambda case: case.node("Softmax", case.real(image(case))),
     "must be float32": lambda case: case.node("Add", image(case), image(case)),
     "negative ones": lambda case: case.node("Pad", image(case), case.constant([0, 0, -1, 0] * 2, "int64")),

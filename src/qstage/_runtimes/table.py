@@ -168,7 +168,7 @@ TABLE = FIRST | {
     "onnxruntime-arm64": Runtime(
         "f32", in_f32, even, _BYTES,
         "ONNX Runtime on arm64 (run: 1.32, emulated)",
-        families=(Family.ORT_ARM64, Family.ORT), format=Format.ONNX),
+        families=(Family.ORT_ARM64, Family.ORT), quirks=frozenset({Quirk.FUSES_MULTIPLY_ADD}), format=Format.ONNX),
     "cmsis-nn-single": Runtime(
         "single", in_f64, away, "int8",
         "CMSIS-NN built with CMSIS_NN_USE_SINGLE_ROUNDING, with TFLite Micro's multipliers "

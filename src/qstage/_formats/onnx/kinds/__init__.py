@@ -1,5 +1,5 @@
 """One entry for each kind of node that lowering can leave: from its attributes in the file to an operation."""
 
-from . import layers, moves, refused
+from . import elementwise, growing, layers, moves, reductions, refused
 
-KINDS = refused.KINDS | layers.KINDS | moves.KINDS
+KINDS = refused.KINDS | layers.KINDS | moves.KINDS | elementwise.KINDS | reductions.KINDS | growing.KINDS

@@ -58,7 +58,9 @@ def _shape_and_ratios(node: FileNode) -> tuple[Shape, tuple[float, ...]]:
     if scales is None or scales.dtype != np.float32 or scales.shape != before.shape:
         raise ValidationError(f"it must have `sizes` or `scales`, with a number for each of {before.size} axes")
     if not ((scales > 0) & (scales <= limits.RESIZED_SIDE)).all():
-        raise ValidationError(f"its scales are {scales.tolist()}; they must be above 0, and at most {limits.RESIZED_SIDE:,}")
+        raise ValidationError(
+            f"its scales are {scales.tolist()}; they must be above 0, and at most {limits.RESIZED_SIDE:,}"
+        )
     ratios = node.permuted(scales.tolist())
     return tuple(map(int, np.array(ratios, np.float32) * before)), ratios
 

@@ -54,7 +54,7 @@ def _pool(node: FileNode, operation: type[AveragePool | MaxPool], **options: boo
         return Shaped(((x[0], *sizes, x[-1]),))
     if operation is AveragePool and kernel == x[1:-1] and not any(map(any, pads)):
         return _global_average(node)
-    padding = ((0, 0), *paddings)[-2:]
+    padding = paddings[0] if len(kernel) == 2 else (0, 0), paddings[-1]
     return operation(None, _with_height(kernel), _with_height(strides), padding, len(kernel) == 1, **options)
 
 

@@ -35,7 +35,7 @@ def _same_shape(_node: FileNode) -> Operation:
 
 
 _MISSING = "qstage has no such operator"
-_UNARY = "Abs Cast Ceil Elu Erf Exp Floor Gelu HardSigmoid HardSwish Log LogSoftmax LRN Neg Softplus Sqrt Tanh"
+_UNARY = "Abs Cast Ceil Elu Erf Exp Floor Gelu Log LogSoftmax LRN Neg Softplus Sqrt"
 _NORMALIZATION = "its bits differ between x86-64 and arm64; fold it into the layer before it, and then quantize"
 _MEAN = f"{FLOAT_SUM}; use GlobalAveragePool in its place"
 KINDS = {
