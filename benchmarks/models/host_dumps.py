@@ -61,7 +61,7 @@ def unlisted_faults(layer: qstage.Conv2d, x: np.ndarray) -> dict[str, tuple[str,
     without_last_input[..., -1] = layer.input_zero_point
     damaged = np.random.default_rng(0).random(y.shape) < 0.01
     return {
-        "rotated input channels": ("geometry", layer(np.roll(x, 1, 3))),
+        "rotated input channels": ("weights", layer(np.roll(x, 1, 3))),
         "a missing input channel": ("weights", layer(without_last_input)),
         "a 12-bit accumulator": ("accumulator", qstage.requantize(acc.clip(-(2**11), 2**11 - 1), layer.stage)),
         "random damage": (

@@ -87,3 +87,11 @@ def test_random_damage_has_no_cause(shape, rng):
     for way in DAMAGES * 10:
         y = activations(rng, rng.integers(1, 3), shape=shape)
         assert named(y, damaged(y, rng, way)) is None
+
+
+def test_errors_of_rounding_do_not_hide_a_stale_line(rng):
+    expected = activations(rng)
+    seen = expected + (rng.random(expected.shape) < 0.05).astype(np.int8)
+    assert not any("above 1" in note for note in memory_notes(expected, seen))
+    seen.reshape(-1)[256:288] = expected.reshape(-1)[256:288] ^ 64
+    assert "Every error above 1 is in bytes 256-287 (within one aligned block" in memory_notes(expected, seen)[-1]

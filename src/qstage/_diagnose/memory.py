@@ -14,7 +14,7 @@ from .evidence import Finding
 from .memory_addresses import address_lines, axis_orders, displacements, inverted_address_bits, row_pitches
 from .memory_copies import Neighbour, copied_runs
 from .memory_values import data_lines, fills, old_samples
-from .regions import address_notes, simplest_region
+from .regions import address_notes, short_run, simplest_region
 from .worked import runs
 
 _METHODS = fills, inverted_address_bits, address_lines, displacements, row_pitches, axis_orders, data_lines, old_samples
@@ -58,4 +58,12 @@ def memory_faults(
 
 def memory_notes(expected: Array, seen: Array, samples: int | None = None) -> list[str]:
     """Say what the wrong addresses have in common. This is a place, and not a cause."""
-    return address_notes(Buffers(expected, seen, samples))
+    notes = address_notes(Buffers(expected, seen, samples))
+    if expected.dtype.kind == "f":
+        return notes
+    # Another rounding rule scatters errors of 1, which would hide the place of a second fault.
+    off_by_one = abs(seen.reshape(expected.shape).astype(np.int64) - expected) == 1
+    larger = Buffers(expected, np.where(off_by_one, expected, seen.reshape(expected.shape)), samples)
+    if not short_run(Buffers(expected, seen, samples)) and (run := short_run(larger)):
+        notes.append(f"Every error above 1 is in {run}. The errors of 1 elsewhere may come from another rounding rule.")
+    return notes

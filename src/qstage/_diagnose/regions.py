@@ -17,6 +17,7 @@ from .worked import runs
 _MOST_RUNS, _LISTED_RUNS = 16, 4
 _LEAST_REPEATS = 4  # of a period
 _SCREENED = 512
+_LEAST_IN_A_RUN = 6  # fewer wrong bytes may lie together by chance
 _LINES = (16, 32, 64, 128)  # the usual sizes of a cache line or a burst
 _GAP = 24  # so many right bytes end a run of unknown content
 
@@ -107,15 +108,28 @@ def _modulus_notes(addresses: Array) -> list[str]:
     return [f"Every wrong address is {runs(remainders[period])} modulo {period}."]
 
 
+def _wrong_spans(addresses: Array) -> list[tuple[int, int]]:
+    """Group addresses into a few runs, or else into one."""
+    parts = np.split(addresses, np.flatnonzero(np.diff(addresses) > _GAP)[:_LISTED_RUNS] + 1)
+    spans = [(int(part[0]), int(part[-1]) + 1) for part in parts]
+    return spans if len(spans) <= _LISTED_RUNS else [(spans[0][0], spans[-1][1])]
+
+
+def short_run(buffers: Buffers) -> str | None:
+    """Describe the wrong addresses if they form one run that is mostly wrong, and is a small part of the buffer."""
+    if len(buffers.addresses) < _LEAST_IN_A_RUN:
+        return None
+    (start, stop), *others = _wrong_spans(buffers.addresses)
+    is_short = not others and stop - start <= min(buffers.size // 4, 4 * len(buffers.addresses))
+    return _run_note(start, stop, buffers.size) if is_short else None
+
+
 def address_notes(buffers: Buffers) -> list[str]:
     """Say what the wrong addresses have in common, whatever they hold."""
     addresses, size = buffers.addresses, buffers.size
     if not addresses.size:
         return []
-    parts = np.split(addresses, np.flatnonzero(np.diff(addresses) > _GAP)[:_LISTED_RUNS] + 1)
-    spans = [(int(part[0]), int(part[-1]) + 1) for part in parts]
-    if len(spans) > _LISTED_RUNS:
-        spans = [(spans[0][0], spans[-1][1])]
+    spans = _wrong_spans(addresses)
     notes = []
     if len(addresses) == 1:
         notes.append(f"Only byte {addresses[0]} of {size} is wrong.")
