@@ -5,31 +5,31 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx_maker import Maker, Quantized
 
 NAMES = "onnxruntime", "onnxruntime-arm64"
 RECORD = Path(__file__).parent / "data/onnx_operators"
 
 
-class Case:
+class Case(Maker):
     """Draws a graph. A quantization is a list of two names, of a scale and a zero point."""
 
     def __init__(self, rng, dtype, number):
-        self.rng, self.dtype, self.number = rng, np.dtype(dtype), number
-        self.nodes, self.constants, self.inputs, self.opset = [], {}, {}, 19
+        super().__init__(dtype, opset=19)
+        self.rng, self.number, self.arrays = rng, number, {}
+
+    def fed(self, values):
+        """Add an input, which will get these values."""
+        name = self.input(*values.shape, dtype=values.dtype)
+        self.arrays[name] = np.ascontiguousarray(values)
+        return name
+
+    def model(self):
+        """Give the file's bytes, and its inputs by name."""
+        return self.content(self.nodes[-1].output[0]), self.arrays
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
-
-    def constant(self, values, dtype=None):
-        name = f"c{len(self.constants)}"
-        self.constants[name] = np.asarray(values, dtype)
-        return name
-
-    def input(self, values):
-        name = f"x{len(self.inputs)}"
-        self.inputs[name] = np.ascontiguousarray(values)
-        return name
 
     def bytes(self, *shape):
         return self.rng.integers(0, 256, shape, np.uint8).view(self.dtype)
@@ -42,17 +42,9 @@ class Case:
         factor = self.pick(0.5, 0.6, 1, 1.5, 2) if self.number % 2 else self.rng.uniform(0.5, 2)
         return [self.constant(size * factor, "float32"), self.constant(self.bytes(1)[0])]
 
-    def node(self, kind, *inputs, **attributes):
-        is_standard = not kind.startswith("QLinear")
-        name = f"t{len(self.nodes)}"
-        self.nodes.append(
-            helper.make_node(kind, inputs, [name], domain="" if is_standard else "com.microsoft", **attributes)
-        )
-        return name
-
     def image(self, values):
         """In half of the models, a pool that changes nothing makes qstage hold the tensor with its channels last."""
-        x = self.input(values)
+        x = self.fed(values)
         return self.node("MaxPool", x, kernel_shape=[1] * (values.ndim - 2)) if self.number % 4 > 1 else x
 
     def real(self, x):
@@ -64,18 +56,7 @@ class Case:
     def floats(self):
         """The last few values are beyond the runtime's whole vectors."""
         values = self.rng.uniform(-1, 1, 2047) * np.resize([1, 4, 25], 2047)
-        return self.input(np.concatenate([[0, -0.0, 1e-40, -1e-40] * 4, values]).astype(np.float32))
-
-    def content(self):
-        def described(name, values):
-            return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), values.shape)
-
-        inputs = [described(*each) for each in self.inputs.items()]
-        constants = [numpy_helper.from_array(values, name) for name, values in self.constants.items()]
-        output = helper.make_empty_tensor_value_info(self.nodes[-1].output[0])
-        graph = helper.make_graph(self.nodes, "case", inputs, [output], constants)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+        return self.fed(np.concatenate([[0, -0.0, 1e-40, -1e-40] * 4, values]).astype(np.float32))
 
 
 # ---- Operators on bytes ----
@@ -83,14 +64,14 @@ class Case:
 
 def quantize(case):
     scale, zero_point = case.quantization()
-    ties = np.arange(-300, 300, 0.5, dtype=np.float32) * case.constants[scale]
+    ties = np.arange(-300, 300, 0.5, dtype=np.float32) * case.scale_of(Quantized("", scale, zero_point))
     around = (ties[ties != 0].view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32)
     extremes = np.array([np.nan, np.inf, -np.inf, 3e38, -3e38, 0], np.float32)
-    case.node("QuantizeLinear", case.input(np.concatenate([extremes, around.ravel(), extremes])), scale, zero_point)
+    case.node("QuantizeLinear", case.fed(np.concatenate([extremes, around.ravel(), extremes])), scale, zero_point)
 
 
 def dequantize(case):
-    case.real(case.input(case.all_bytes()))
+    case.real(case.fed(case.all_bytes()))
 
 
 def pairs(case, kind, broadcasts=False, size=0.05, output_size=0.1):
@@ -107,7 +88,7 @@ def with_a_constant(case, kind):
 
 
 def on_bytes(case, kind, values, size=0.05, **attributes):
-    case.node(kind, case.input(values), *case.quantization(), *case.quantization(size), **attributes)
+    case.node(kind, case.fed(values), *case.quantization(), *case.quantization(size), **attributes)
 
 
 def window(case, sides):
@@ -125,7 +106,7 @@ def window(case, sides):
 
 
 def max_pool(case, sides):
-    case.node("MaxPool", case.input(case.bytes(2, 43, *case.rng.integers(4, 10, sides))), **window(case, sides))
+    case.node("MaxPool", case.fed(case.bytes(2, 43, *case.rng.integers(4, 10, sides))), **window(case, sides))
 
 
 def average_pool(case, sides):
@@ -199,7 +180,7 @@ def prelu(case):
 
 def gated(case):
     """Several float operators on one tensor of bytes, which become one table."""
-    x = case.real(case.input(case.all_bytes()))
+    x = case.real(case.fed(case.all_bytes()))
     gate = case.node("Tanh", case.node("Sub", x, case.real(case.constant(case.bytes(1)))))
     case.stored(case.node("Mul", gate, x))
 
@@ -243,7 +224,7 @@ ON_FLOATS = {
     "PRelu": prelu,
     "swish": swish,
     "Concat": lambda case: case.node("Concat", real_image(case), real_image(case), axis=case.pick(1, -1)),
-    "MaxPool": lambda case: case.node("MaxPool", case.input(case.bytes(2, 3, 6, 7) / np.float32(7)), **window(case, 2)),
+    "MaxPool": lambda case: case.node("MaxPool", case.fed(case.bytes(2, 3, 6, 7) / np.float32(7)), **window(case, 2)),
     "Pad": lambda case: pad(case, case.pick("constant", "constant", "reflect"), real_image(case)),
     "Resize-nearest": lambda case: resize(case, "nearest", real_image(case)),
     "Resize-linear": lambda case: resize(case, "linear", real_image(case)),
@@ -253,12 +234,11 @@ CASES |= {f"{name}-float32": (draw, "uint8") for name, draw in ON_FLOATS.items()
 
 
 def models_of(name, rng, count=4):
-    """Give each model's bytes, and its inputs by name."""
     draw, dtype = CASES[name]
     for number in range(count):
         case = Case(rng, dtype, number)
         draw(case)
-        yield case.content(), case.inputs
+        yield case.model()
 
 
 def recorded_models(name):

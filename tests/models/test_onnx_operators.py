@@ -39,7 +39,7 @@ def test_float_operators_on_one_tensor_of_bytes_become_a_table(case):
 
 
 def image(case):
-    return case.input(case.bytes(1, 2, 6, 6))
+    return case.fed(case.bytes(1, 2, 6, 6))
 
 
 def resized(case, ratios=(1, 1, 2, 2), **attributes):
@@ -48,7 +48,7 @@ def resized(case, ratios=(1, 1, 2, 2), **attributes):
 
 REFUSALS = {
     "dilations are": lambda case: case.node("MaxPool", image(case), kernel_shape=[2, 2], dilations=[2, 1]),
-    "it is 3-d": lambda case: case.node("MaxPool", case.input(case.bytes(1, 2, 3, 3, 3)), kernel_shape=[2, 2, 2]),
+    "it is 3-d": lambda case: case.node("MaxPool", case.fed(case.bytes(1, 2, 3, 3, 3)), kernel_shape=[2, 2, 2]),
     "explicit pads": lambda case: case.node(
         "MaxPool", image(case), kernel_shape=[1, 1], strides=[3, 3], auto_pad="SAME_UPPER"
     ),
@@ -69,6 +69,7 @@ REFUSALS = {
 def test_what_was_not_run_is_refused(reason, like, rng):
     case = Case(rng, "uint8", 0)
     REFUSALS[reason](case)
-    model = qstage.Model(case.content(), like=like)
+    content, inputs = case.model()
+    model = qstage.Model(content, like=like)
     with pytest.raises(qstage.ValidationError, match=reason):
-        model(*case.inputs.values())
+        model(*inputs.values())
