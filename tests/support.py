@@ -116,12 +116,12 @@ class Fence:
         return placed
 
 
-def real_model(name: str) -> Path:
+def real_model(name: str, ending: str = ".tflite") -> Path:
     """Return the path of a model in the folder QSTAGE_MODELS. The test skips only if that variable is not set."""
     folder = os.environ.get("QSTAGE_MODELS")
     if not folder:
         pytest.skip("QSTAGE_MODELS is not set, so there are no real models")
-    path = Path(folder, f"{name}.tflite")
+    path = Path(folder, name + ending)
     if not path.is_file():
         pytest.fail(f"QSTAGE_MODELS is set, but {path} is missing")
     return path
