@@ -109,8 +109,8 @@ def _changed_operations(op: Any) -> Iterator[tuple[str, str, Any]]:
         swapped = tuple((after, before) for before, after in op.paddings)
         yield "padding", "swaps the padding before the data with that after it", replace(op, paddings=swapped)
     for siblings in (each for each in _SIBLINGS if type(op) in each):
-        attributes = {field.name: getattr(op, field.name) for field in fields(op)}
         for kind in siblings.keys() - {type(op)}:
+            attributes = {field.name: getattr(op, field.name) for field in fields(kind) if hasattr(op, field.name)}
             yield "parameters", f"computes {siblings[kind]} instead", kind(**attributes)
 
 
