@@ -172,3 +172,12 @@ def test_noise_in_a_tiny_layer_is_unknown(rng, kind, dtype, shape):
     case = layer, *_ = planted(rng, kind, shape, dtype, kernel=(2, 3))
     y = layer.y ^ rng.integers(1, 64, layer.y.shape)
     assert diagnosis_of(y, *case).cause == "unknown"
+
+
+def test_a_saturated_output_is_no_evidence_of_an_offset_input():
+    rng = np.random.default_rng(0)
+    cases = [planted(rng, "FULLY_CONNECTED", (1, 40), outputs=1, spread=1) for _ in range(8)]
+    wrong = [(case, y) for case in cases if (y := case[1].layer(case[3] ^ -128)) != case[0].y]
+    assert wrong
+    for (_, operator, model, x), y in wrong:
+        assert "input offset by 128" not in str(outcome_of(operator, model, x, y))

@@ -43,6 +43,11 @@ def _undone(arrangement: Arrangement, array: Array, tensor: Tensor) -> Array:
     return next((values for found, values in each if found == arrangement), array).reshape(array.shape)
 
 
+def _is_telling(output: Array) -> bool:
+    """An output of one or two values, such as the ends of the clamp, follows from many wrong inputs."""
+    return len(np.unique(output)) > 2
+
+
 def _readings(
     operator: Operator, result: Tensor, known: list[Known], dumped: Array, compute: Callable[[Sequence[Array]], Array]
 ) -> Iterator[Reading]:
@@ -58,7 +63,7 @@ def _readings(
             undone = [_undone(arrangement, each.arrays[0], tensor) for each, tensor in pairs]
             expected = compute(undone)
             yield Reading(undone, expected, seen.reshape(expected.shape), arrangement)
-            if arrangement == OFFSET and np.array_equal(expected.ravel(), dumped.ravel()):
+            if arrangement == OFFSET and np.array_equal(expected.ravel(), dumped.ravel()) and _is_telling(dumped):
                 yield Reading(undone, expected, expected, OFFSET_INPUT)
 
 

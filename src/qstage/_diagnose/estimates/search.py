@@ -83,7 +83,7 @@ _LEAST_HITS = 5  # wrong bytes of the probe that a change must give, to be tried
 _SHORTER = 0.7  # two faults are named in place of one only with at most this share of its bits
 _CLOSER = 0.96  # a first fault must leave at most this share of the loss
 _FITTED = 3 * _PLAIN  # a fault with more bits is mostly fitted numbers, and two plain faults may be simpler
-_MOST_TRIES = 300_000  # after so many changes, a dump's other layers get only the methods that have found a fault
+_MOST_TRIES = 40_000  # after so many changes, a dump's other layers get only the methods that have found a fault
 
 
 class Explanation(NamedTuple):
@@ -194,9 +194,10 @@ class Estimator:
     def __init__(self) -> None:
         self._useful: list[Method] = []  # those that explained earlier layers, the latest first
         self._tries = 0
+        self._is_cut = False  # whether this layer gets only those methods
 
     def _searched(self, problem: Problem) -> _Round:
-        methods = dict.fromkeys([*self._useful, *(METHODS if self._tries < _MOST_TRIES else ())])
+        methods = dict.fromkeys([*self._useful, *(() if self._is_cut else METHODS)])
         done = _Round(problem).search(methods, self._useful)
         self._tries += done.tries if len(done.losses) > len(self._useful) else 0
         return done
@@ -231,7 +232,8 @@ class Estimator:
     def _diagnose(self, problem: Problem) -> Diagnosis:
         if not problem.wrong.any():
             return Diagnosis([], [])
-        part, is_cut = _some_samples(problem), self._tries >= _MOST_TRIES
+        part = _some_samples(problem)
+        self._is_cut = self._tries >= _MOST_TRIES
         said: list[str] = []
         first = self._searched(part)
         found, others = first.found, [None if first.found else upstream.wrong_input(part)]
@@ -252,7 +254,7 @@ class Estimator:
         if diagnosis.findings:
             self._useful = list(dict.fromkeys([*(found[0].methods if found else ()), *self._useful]))
             return diagnosis
-        if is_cut:
+        if self._is_cut:
             said.append(
                 "Earlier layers used up the search. For a full search here, dump only this layer and its input."
             )
