@@ -19,12 +19,16 @@ class Graph(NamedTuple):
     refusal: str | None  # a pattern
     dtypes: str
     opset: int
+    live_kinds: list  # ONNX Runtime's, where it has other nodes than qstage
 
 
-def add(name, kinds, build, refusal=None, dtypes="uint8 int8", opset=17):
+def in_full(kinds):
     long_forms = {"Q": "QuantizeLinear", "DQ": "DequantizeLinear"}
-    listed = [long_forms.get(word, word.replace("+", "QLinear")) for word in kinds.split()]
-    GRAPHS[name] = Graph(build, listed, refusal, dtypes, opset)
+    return [long_forms.get(word, word.replace("+", "QLinear")) for word in kinds.split()]
+
+
+def add(name, kinds, build, refusal=None, dtypes="uint8 int8", opset=17, live_kinds=None):
+    GRAPHS[name] = Graph(build, in_full(kinds), refusal, dtypes, opset, in_full(live_kinds or kinds))
 
 
 def graph(kinds, **options):
@@ -151,7 +155,7 @@ add_move("gather", "Gather", [3, -4, 1], channels=3, axis=1)
 
 def add_last_move(name, kind, *operands, opset=17, **attributes):
     def build(m):
-        x = convolved(m)
+        x = m.group("Conv", image(m), m.weights(4, 4, 1, 1))
         return m.group(kind, x, *operands, like=x, **attributes)
 
     add(name, f"+Conv {kind}", build, opset=opset)
@@ -218,6 +222,11 @@ def transposed_weights(m):
     return m.group("MatMul", m.quantized_input(3, 9), m.node("Transpose", m.dq(m.weights(5, 9))))
 
 
+@graph("+MatMul")
+def transposed_weights_with_their_scales(m):
+    return m.group("MatMul", m.quantized_input(3, 9), m.node("Transpose", m.dq(m.weights(5, 9, axis=0)), perm=[1, 0]))
+
+
 # ---- The other steps ----
 
 
@@ -234,7 +243,15 @@ def matmul_and_add(m, *shape, order=1):
 
 add("matmul_and_add", "QGemm", lambda m: matmul_and_add(m, 3))
 add("add_and_matmul", "QGemm", lambda m: matmul_and_add(m, 3, order=-1))
-add("matmul_and_add_of_three_axes", "QGemm", lambda m: matmul_and_add(m, 2, 3))
+add("matmul_and_add_of_three_axes", "QGemm", lambda m: matmul_and_add(m, 2, 3), live_kinds="Reshape QGemm Reshape")
+add("matmul_and_add_of_floats", "QGemm", lambda m: m.group("Add", matmul(m, (30, 9), 9, 3), [0.3, -0.7, 0.1]))
+
+
+@graph("+Add DQ Relu DQ Sigmoid")
+def a_quantizer_for_each_reader(m):
+    total = m.node("Add", m.dq(image(m)), m.dq(image(m)))
+    first = m.q(total)
+    return [m.node("Relu", m.dq(first)), m.node("Sigmoid", m.dq(m.q(total)))]
 
 
 def two_moves(m, real):
@@ -258,9 +275,8 @@ def with_float_bias(m, kind, x, weights):
     return m.q(m.node("Relu", real), zero_point=np.iinfo(m.dtype).min)
 
 
-def clipped(m, real, high, **attributes):
-    bounds = () if attributes else (0.0, high)
-    return m.q(m.node("Clip", real, *bounds, **attributes), scale=6 / 255, zero_point=np.iinfo(m.dtype).min)
+def clipped(m, real, high):
+    return m.q(m.node("Clip", real, 0.0, high), scale=6 / 255, zero_point=np.iinfo(m.dtype).min)
 
 
 add("conv_with_float_bias", "+Conv", lambda m: with_float_bias(m, "Conv", image(m), m.weights(4, 4, 3, 3, axis=0)))
@@ -338,6 +354,36 @@ def layer_after_a_normalization(m):
 
 add("gemm_with_another_bias_scale", "QGemm", lambda m: m.q(gemm(m, factor=2)), "ignores the scale .* of its bias")
 add("gemm_with_beta", "DQ Gemm Q", lambda m: m.q(gemm(m, beta=0.5)), "alpha or beta other than 1")
+add("gemm_before_a_relu", "DQ Gemm Relu Q", lambda m: m.q(m.node("Relu", gemm(m))), NO_Q)
+add("matmul_before_a_relu", "DQ MatMul Relu Q", lambda m: m.q(m.node("Relu", matmul(m, (3, 9), 9, 5))), NO_Q)
+add("matmul_and_add_to_floats", "DQ Gemm", lambda m: m.node("Add", matmul(m, (3, 9), 9, 2), [0.3, 0.1]), "its bias")
+add(
+    "matmul_and_add_of_a_symbolic_batch",
+    "QGemm",
+    lambda m: matmul_and_add(m, "n", 3),
+    "joins or not .* fixed size",
+    live_kinds="MatMulIntegerToFloat Add Q",
+)
+add(
+    "float_weights",
+    "DQ Conv Q",
+    lambda m: m.group("Conv", image(m), np.ones((4, 4, 1, 1), "f")),
+    "ONNX Runtime quantizes itself",
+    live_kinds="+Conv",
+)
+add(
+    "unequal_pairs",
+    "Q DQ Q DQ",
+    lambda m: m.dq(m.q(m.dq(m.q(m.input(3))), scale=0.02)),
+    "QuantizeLinear at 2: it quantizes a tensor again",
+    live_kinds="Q DQ",
+)
+add(
+    "same_with_a_long_stride",
+    "+Conv",
+    lambda m: m.group("Conv", image(m), m.weights(4, 4, 1, 1), strides=[3, 3], auto_pad="SAME_UPPER"),
+    "give it explicit pads",
+)
 add("float_tail", "+Conv DQ Softmax", lambda m: m.node("Softmax", m.dq(convolved(m))), "Softmax at 2: .*until=2")
 
 CASES = [(name, dtype) for name, each in GRAPHS.items() for dtype in each.dtypes.split()]

@@ -12,7 +12,7 @@ import pytest
 from model_cases import as_list, digest
 from onnx import numpy_helper
 from onnx_graphs import CASES, COMPUTED, GRAPHS, REAL_MODELS, RECORD, made, real_feeds
-from onnx_maker import Maker
+from onnx_maker import Maker, Quantized
 from onnxruntime import quantization
 from support import real_model, same
 from whole_models import X86
@@ -22,6 +22,7 @@ import qstage
 pytestmark = pytest.mark.peers
 LIKE = "onnxruntime" if X86 else "onnxruntime-arm64"
 LEVELS = onnxruntime.GraphOptimizationLevel
+GRAPH_COUNT = 100
 # Where each product has its input's zero point, its weights, and their zero point.
 PRODUCTS = dict.fromkeys(["QLinearConv", "QLinearMatMul", "QGemm"], (2, 3, 5)) | {"MatMulIntegerToFloat": (4, 1, 5)}
 
@@ -55,7 +56,7 @@ def live_outputs(content, feeds):
 
 
 def live_kinds(content):
-    """Count the optimized graph's nodes. A DQ of constants is no operator, and FusedConv is a Conv and its activation."""
+    """Count the optimized nodes. A DQ of constants is no operator, and FusedConv is a Conv and its activation."""
     graph = optimized(content).graph
     constants, kinds = {each.name for each in graph.initializer}, Counter()
     for node in (node for node in graph.node if not constants.issuperset(node.input)):
@@ -79,7 +80,45 @@ def test_small_graph(name, dtype, rng):
     model = qstage.Model(content, like=LIKE)
     if not GRAPHS[name].refusal:
         check_outputs(model, content, feeds)
-    check_kinds(model, content)
+    assert [each.kind for each in model.operators] == GRAPHS[name].kinds
+    assert live_kinds(content) == Counter(GRAPHS[name].live_kinds)
+
+
+def random_graph(m):
+    """Chain some operators, most of them with a Q and a DQ behind."""
+    choices = [Quantized("", *m.parameters(0.05)), Quantized("", *m.parameters(0.07, np.iinfo(m.dtype).min))]
+
+    def pair(real):
+        return m.dq(m.q(real, like=choices[m.rng.randint(2)]))
+
+    tensors = [pair(m.input(1, 4, 4, 4))]
+    steps = [
+        lambda x: m.node("Conv", x, m.dq(m.weights(4, 4, 1, 1))),
+        lambda x: m.node("MatMul", x, m.dq(m.weights(4, 4))),
+        lambda x: m.node(m.rng.choice(["Relu", "Sigmoid"]), x),
+        lambda x: m.node("Clip", x, 0.0, 20.0),
+        lambda x: m.node("Transpose", x, perm=[0, *(1 + m.rng.permutation(3)).tolist()]),
+        lambda x: m.node("Reshape", m.node("Reshape", x, [1, 64]), [1, 4, 4, 4]),
+        lambda x: m.node("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4),
+        lambda x: m.node("Slice", x, [-1], [-9], [m.rng.randint(1, 4)], [-1]),
+        lambda x: m.node(m.rng.choice(["Add", "Mul"]), x, tensors[m.rng.randint(len(tensors))]),
+    ]
+    for _ in range(m.rng.randint(1, 6)):
+        result = steps[m.rng.randint(len(steps))](tensors[-1])
+        tensors.append(pair(result) if m.rng.rand() < 0.7 else result)
+    return m.content(tensors[-1])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_a_random_graph_is_right_or_refused(dtype):
+    computed = 0
+    for maker in (Maker(dtype, seed) for seed in range(GRAPH_COUNT)):
+        content = random_graph(maker)
+        model = qstage.Model(content, like=LIKE)
+        if not model._compiled.refusal:
+            check_outputs(model, content, {"x0": maker.feeds()[0]})
+            computed += 1
+    assert computed > GRAPH_COUNT // 2
 
 
 @pytest.mark.parametrize("name", REAL_MODELS)

@@ -13,6 +13,8 @@ from ..._graph import limits
 from ..._graph.tensor import Tensor
 
 QUANTIZE, DEQUANTIZE, SHAPE = "QuantizeLinear", "DequantizeLinear", "Shape"
+ACTIVATIONS = ("Relu", "Clip")
+JOINED = "joined"  # the attribute of a Gemm that lowering made of a MatMul and an Add
 UNKNOWN = "unknown"  # the type of a tensor whose type or shape cannot be worked out
 
 Value = TypeVar("Value")
@@ -72,6 +74,7 @@ class Draft:
     constants: dict[str, Tensor] = field(default_factory=dict)
     numbers: dict[str, int] = field(default_factory=dict)  # of all names, in the order in which they were first seen
     same_shape: dict[str, str] = field(default_factory=dict)  # for a tensor that is gone, one that has its shape
+    has_symbolic_batch: bool = False
     _spent_bytes: int = 0
     _writers: dict[str, DraftNode] = field(default_factory=dict)
     _readers: dict[str, dict[DraftNode, None]] = field(default_factory=dict)
@@ -120,6 +123,9 @@ class Draft:
     def readers(self, name: str) -> list[DraftNode]:
         """List the nodes that read a tensor's values. There are none for an output, since it must stay as it is."""
         return [] if name in self._output_names else list(self._readers.get(name, ()))
+
+    def is_read_by(self, name: str, kind: str) -> bool:
+        return any(node.kind == kind for node in self._readers.get(name, ()))
 
     def sole_reader(self, name: str, *kinds: str) -> DraftNode | None:
         if len(self._readers.get(name, ())) != 1:

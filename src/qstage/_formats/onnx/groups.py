@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from .conversions import Conversion, dequantizer, quantizer
-from .draft import Draft, DraftNode
+from .draft import ACTIVATIONS, QUANTIZE, Draft, DraftNode
 from .signatures import BYTES
 
 _MOVES = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice")
@@ -38,7 +38,8 @@ def _why_left_in_float(draft: Draft, node: DraftNode) -> str | None:
     y = quantizer(draft, node.output)
     if not x or not weights:
         return f"its {'weights do' if x else 'input does'} not come from a DequantizeLinear of int8 or uint8"
-    if not y and node.kind == "Conv":
+    activation = draft.sole_reader(node.output, *ACTIVATIONS)
+    if not y and (node.kind == "Conv" or draft.is_read_by((activation or node).output, QUANTIZE)):
         return "its output does not go straight into one QuantizeLinear"
     for activations in filter(None, (x, y)):
         if not activations.is_of_activations:
@@ -68,7 +69,7 @@ def _why_misread(draft: Draft, node: DraftNode, x: Conversion, weights: Conversi
     """Give the reason why the fused layer would not compute what the file says."""
     if weights.scale.size > 1:
         constant = draft.constants.get(weights.source)
-        rank = max(len(constant.shape), 1) if constant else 2
+        rank = max(len(constant.shape), 1) if constant else 2  # the second if a Transpose makes them
         wanted = 0 if node.kind == "Conv" or node.integer("transB", 0) else rank - 1
         if (axis := weights.node.integer("axis", 1) % rank) != wanted:
             return (

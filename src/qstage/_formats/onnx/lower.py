@@ -10,12 +10,11 @@ import numpy as np
 
 from ..._base.values import Array
 from .constants import quantize
-from .conversions import conversion, dequantizer, quantizer
-from .draft import DEQUANTIZE, QUANTIZE, SHAPE, Draft, DraftNode
+from .conversions import Conversion, conversion, dequantizer, quantizer
+from .draft import ACTIVATIONS, DEQUANTIZE, JOINED, QUANTIZE, SHAPE, Draft, DraftNode
 from .groups import fuse_group, is_move
 from .tidy import tidy
 
-_ACTIVATIONS = ("Relu", "Clip")
 _UNEQUAL_PAIRS = (
     "it quantizes a tensor again with another scale or zero point, and ONNX Runtime replaces both with values of its "
     "own; remove one of the two pairs of QuantizeLinear and DequantizeLinear"
@@ -47,27 +46,53 @@ def _drop_double_pair(draft: Draft, node: DraftNode) -> list[DraftNode] | None:
     return []
 
 
+def _merge_equal_quantizers(draft: Draft) -> None:
+    """Let the readers of equal Q nodes on one tensor share the first. Some quantizers give each reader its own."""
+    firsts: dict[tuple[object, ...], str] = {}
+    sources: dict[str, str] = {}
+    outputs = set(draft.outputs)
+    for node in draft.nodes:
+        node.inputs = [sources.get(name, name) for name in node.inputs]
+        each = conversion(draft, node) if node.kind == QUANTIZE and node.output not in outputs else None
+        if each and each.is_of_activations:
+            key = each.source, each.type_name, each.scale.item(), each.zero_point.item()
+            sources[node.output] = firsts.setdefault(key, node.output)
+    draft.nodes = [node for node in draft.nodes if sources.get(node.output, node.output) == node.output]
+    draft.same_shape |= {name: first for name, first in sources.items() if name != first}
+
+
 def _join_matmul_and_add(draft: Draft, node: DraftNode) -> list[DraftNode] | None:
-    """Make one Gemm of a MatMul and the Add of its int32 bias. The node is the Add."""
-    if node.kind != "Add" or len(node.inputs) != 2:
+    """Make one Gemm of a MatMul and the Add behind it, which is the node. Its entry checks the shapes."""
+    if node.kind != "Add" or len(node.inputs) != 2 or node.inputs[0] == node.inputs[1]:
         return None
     for product, addend in node.inputs, node.inputs[::-1]:
-        matmul, bias = draft.writer(product, "MatMul"), dequantizer(draft, addend)
-        is_bias = bias and bias.type_name == "int32" and bias.source in draft.constants
-        if matmul and is_bias and draft.sole_reader(product, "Add"):
+        matmul = draft.writer(product, "MatMul")
+        if matmul and len(matmul.inputs) == 2 and draft.sole_reader(product, "Add"):
             draft.remove(matmul)
             draft.same_shape[product] = node.output
-            return [DraftNode({}, "Gemm", [*matmul.inputs[:2], addend], node.outputs)]
+            return [DraftNode({JOINED: 1}, "Gemm", [*matmul.inputs, addend], node.outputs)]
     return None
+
+
+def _axis_after_transpose(draft: Draft, node: DraftNode, before: Conversion) -> int | None:
+    """Follow the axis of a constant's scales through a Transpose. PyTorch writes that before a MatMul."""
+    constant, order = draft.constants.get(before.source), node.attributes.get("perm")
+    if node.kind != "Transpose" or not constant or len(constant.shape) != 2:
+        return None
+    swaps = not isinstance(order, np.ndarray) or order.tolist() == [1, 0]
+    return (before.node.integer("axis", 1) + swaps) % 2
 
 
 def _dequantize_after_move(draft: Draft, node: DraftNode) -> list[DraftNode] | None:
     before = dequantizer(draft, node.input(0)) if is_move(draft, node) else None
-    if not before or before.scale.size > 1 or draft.sole_reader(node.output, QUANTIZE):
+    if not before or draft.sole_reader(node.output, QUANTIZE):
+        return None
+    axis = 1 if before.scale.size == 1 else _axis_after_transpose(draft, node, before)
+    if axis is None:
         return None
     moved = draft.new_name(f"{node.output}_quantized")
     move = replace(node, inputs=[before.source, *node.inputs[1:]], outputs=[moved])
-    return [move, DraftNode({}, DEQUANTIZE, [moved, *before.parameters], node.outputs)]
+    return [move, DraftNode({"axis": axis}, DEQUANTIZE, [moved, *before.parameters], node.outputs)]
 
 
 def _quantize_before_move(draft: Draft, node: DraftNode) -> list[DraftNode] | None:
@@ -82,7 +107,7 @@ def _quantize_before_move(draft: Draft, node: DraftNode) -> list[DraftNode] | No
 
 
 def _reaches_quantizer(draft: Draft, name: str) -> bool:
-    while activation := draft.sole_reader(name, *_ACTIVATIONS):
+    while activation := draft.sole_reader(name, *ACTIVATIONS):
         name = activation.output
     return quantizer(draft, name) is not None
 
@@ -127,7 +152,7 @@ def _bounds(draft: Draft, node: DraftNode) -> Array | None:
 
 def _drop_activation(draft: Draft, node: DraftNode) -> list[DraftNode] | None:
     """Drop a Relu or Clip if the Q behind it clamps as much."""
-    after = quantizer(draft, node.output) if node.kind in _ACTIVATIONS and node.input(0) else None
+    after = quantizer(draft, node.output) if node.kind in ACTIVATIONS and node.input(0) else None
     if not after or not after.is_of_activations or (bounds := _bounds(draft, node)) is None:
         return None
     ends = np.iinfo(after.zero_point.dtype)
@@ -152,6 +177,7 @@ def _redirect_shapes(draft: Draft) -> None:
 def lower(draft: Draft) -> None:
     tidy(draft)
     draft.apply(_drop_double_pair)
+    _merge_equal_quantizers(draft)
     draft.apply(_join_matmul_and_add)
     draft.apply(_dequantize_after_move)
     draft.apply(_quantize_before_move, backwards=True)

@@ -100,7 +100,10 @@ class FileNode(Attributed):
             return strides, dilations, tuple(zip(pads[:count], pads[count:], strict=True))
         paddings = []
         for size, taps, stride, dilation in zip(sizes, kernel, strides, dilations, strict=True):
-            total = 0 if mode == "VALID" else max((size - 1) // stride * stride + (taps - 1) * dilation + 1 - size, 0)
+            needed = 0 if mode == "VALID" else (size - 1) // stride * stride + (taps - 1) * dilation + 1 - size
+            if needed < -1 or (dilation > 1 and mode != "VALID"):
+                self.refuse(f"ONNX Runtime departs from {mode} at such a stride or dilation; give it explicit pads")
+            total = max(needed, 0)
             before = total // 2 if mode == "SAME_UPPER" else total - total // 2
             paddings.append((before, total - before))
         return strides, dilations, tuple(paddings)

@@ -116,6 +116,7 @@ def _input(draft: Draft, name: str, described: Any) -> Tensor:
                 f"axis {place} of its input {name[:80]!r} is symbolic ({_text(axis.dim_param)[:80]!r}); only the first "
                 "may be. Give it a size with python -m onnxruntime.tools.make_dynamic_shape_fixed"
             )
+    draft.has_symbolic_batch |= any(axis.dim_value <= 0 for axis in axes)
     tensor = draft.tensor(name, [max(axis.dim_value, 1) for axis in axes], type_name(described.elem_type))
     tensor.check_size()
     return tensor

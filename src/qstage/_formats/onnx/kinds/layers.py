@@ -9,8 +9,10 @@ from ...._base.errors import NotComputedError, ValidationError
 from ...._graph.node import Operation
 from ...._graph.tensor import Shape, Tensor
 from ...._operators.batch_matmul import BatchMatMul, is_one_matrix
+from ...._operators.broadcast import Binary
 from ...._operators.float_product import FloatProduct
 from ...._operators.layers import Convolution, Convolution1d, FullyConnected
+from ..draft import JOINED
 from ..operands import FileNode, Kind, Layout, Shaped
 
 FLOAT_SUM = "ONNX Runtime sums it in float, in an order that depends on its kernel"
@@ -75,12 +77,27 @@ def _product_shape(product: BatchMatMul, x: Tensor, weights: Tensor) -> Shape:
     return *batch, *[height] * (rows is x), *[width] * (columns is weights)
 
 
+def _check_joined(node: FileNode, shape: Shape) -> None:
+    """Refuse a MatMul and an Add whose shapes leave it open whether ONNX Runtime makes a Gemm of them."""
+    x, weights, addend = (len(tensor.shape) for tensor in node.operands.values())
+    is_bias = node.operands["bias"].shape == (1,) * (addend - 1) + shape[-1:]
+    has_rows = addend <= 2 if x == 2 else addend == 1 and not node.draft.has_symbolic_batch
+    if not (is_bias and has_rows and weights == 2):
+        node.refusal = (
+            "it is a MatMul and an Add, which ONNX Runtime joins or not by the shapes that it infers; "
+            "give the batch a fixed size, or quantize the tensor between them"
+        )
+
+
 def _product(node: FileNode) -> Operation:
     """Read a Gemm or a MatMul, which has none of these attributes."""
     x, weights, alpha = node.x, node.operands["weights"], node.real("alpha", 1.0)
     weight_axes = (0, 1) if node.integer("transB", 0) else (1, 0)
     product = BatchMatMul(None, weight_axes, False, transposes_input=bool(node.integer("transA", 0)))
     shape = _product_shape(product, x, weights)
+    if JOINED in node.attributes and "bias" in node.operands:
+        _check_joined(node, shape)
+        [shape] = Binary(None).output_shapes(x.temporary(shape), node.operands["bias"])
     is_layer = is_one_matrix(weights) and not product.transposes_input
     if len(weights.shape) < 2 or (len(x.shape) < 2 and not is_layer):
         node.refuse("an operand of it is a vector; reshape that to a matrix")
