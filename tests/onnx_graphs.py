@@ -384,6 +384,13 @@ add(
     lambda m: m.group("Conv", image(m), m.weights(4, 4, 1, 1), strides=[3, 3], auto_pad="SAME_UPPER"),
     "give it explicit pads",
 )
+add(
+    "unequal_around_transposes",
+    "Q Transpose DQ Transpose Q DQ",
+    lambda m: m.dq(m.group("Transpose", m.node("Transpose", m.dq(m.q(m.input(2, 3))), perm=[1, 0]), perm=[1, 0])),
+    "Transpose at 3: .* give both the same",
+    live_kinds="Q DQ",
+)
 add("float_tail", "+Conv DQ Softmax", lambda m: m.node("Softmax", m.dq(convolved(m))), "Softmax at 2: .*until=2")
 
 CASES = [(name, dtype) for name, each in GRAPHS.items() for dtype in each.dtypes.split()]

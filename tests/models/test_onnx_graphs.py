@@ -29,7 +29,7 @@ def test_a_graph_gives_the_recorded_outputs(name, dtype):
     for operator in model._compiled.operators:  # its steps against its specification
         node = operator.node
         given = {x: rng.randint(-99, 99, x.shape).astype(x.dtype) for x in node.inputs if not x.is_constant}
-        expected = arithmetic_of(node).specification(node, *(given[x] if x in given else x.values for x in node.inputs))
+        expected = arithmetic_of(node).specification(node, *(x.values if x.is_constant else given[x] for x in node.inputs))
         results = recompute_all(operator, list(given.values()))
         for result, each in zip(results, expected if isinstance(expected, list) else [expected], strict=True):
             same(result, each.reshape(result.shape).astype(result.dtype))
@@ -54,18 +54,21 @@ def test_a_real_model_gives_the_recorded_outputs(name):
 def test_until_leaves_out_a_float_tail():
     content, feeds = made("float_tail", "int8")
     head = Maker("int8")
-    same(qstage.Model(content, until=2)(*feeds.values()), qstage.Model(head.content(head.dq(convolved(head))))(*feeds.values()))
+    same(
+        qstage.Model(content, until=2)(*feeds.values()),
+        qstage.Model(head.content(head.dq(convolved(head))))(*feeds.values()),
+    )
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
 @pytest.mark.parametrize("groups", [1, 16])
-def test_a_convolution_takes_the_kernel_that_it_has_in_a_tflite_file(dtype, groups):
+def test_a_convolution_is_fused_where_the_back_end_can(dtype, groups, backend):
     m = Maker(dtype)
     y = m.q(conv(m, image(m, 16), (16, 16 // groups, 3, 3), group=groups, pads=[1] * 4))
-    [operator] = qstage.Model(m.content(y))._compiled.operators
+    [operator] = qstage.Model(m.content(y), backend=backend)._compiled.operators
     [step] = operator.steps
     fused = lib.QS_FUSED_MATRIX if groups == 1 else lib.QS_FUSED_DEPTHWISE
-    assert (step.parameters.path == fused) == (operator.layer.backend != "portable")
+    assert (step.parameters.path == fused) == (backend not in ("portable", "avx512"))
     assert operator.layer.weight.shape == (16, 3, 3, 16 // groups)
 
 
@@ -90,7 +93,9 @@ def test_a_runtime_has_only_its_layers_in_the_other_format():
     assert layer.stage.rounding == "double"
     content, feeds = made("reshape_between_layers", "int8")
     for like in "tflite-micro", "litert":
-        with pytest.raises(qstage.ValidationError, match=f"whole. Reshape at 1: .* {like}, only for onnxruntime, onnxruntime-arm64$"):
+        with pytest.raises(
+            qstage.ValidationError, match=f"whole. Reshape at 1: .* {like}, only for onnxruntime, onnxruntime-arm64$"
+        ):
             qstage.Model(content, like=like)(*feeds.values())
 
 

@@ -15,7 +15,7 @@ from onnx_graphs import CASES, COMPUTED, GRAPHS, REAL_MODELS, RECORD, made, real
 from onnx_maker import Maker, Quantized
 from onnxruntime import quantization
 from support import real_model, same
-from whole_models import X86
+from whole_models import ONNX_RUNNERS, X86
 
 import qstage
 
@@ -84,6 +84,14 @@ def test_small_graph(name, dtype, rng):
     assert live_kinds(content) == Counter(GRAPHS[name].live_kinds)
 
 
+@pytest.mark.parametrize(("name", "dtype"), COMPUTED)
+def test_small_graph_on_arm(name, dtype, rng):
+    content, feeds = made(name, dtype, rng.integers(2**32))
+    outputs = as_list(qstage.Model(content, like="onnxruntime-arm64")(*feeds.values()))
+    for actual, expected in zip(outputs, ONNX_RUNNERS["onnxruntime-arm64"](content, feeds), strict=True):
+        same(actual, expected)
+
+
 def random_graph(m):
     """Chain some operators, most of them with a Q and a DQ behind."""
     choices = [Quantized("", *m.parameters(0.05)), Quantized("", *m.parameters(0.07, np.iinfo(m.dtype).min))]
@@ -136,7 +144,9 @@ def float_network(m):
         return m.rng.normal(0, (2 / np.prod(shape[1:])) ** 0.5, shape).astype("f")
 
     def conv(x, outputs, inputs, side, **attributes):
-        return m.node("Conv", x, drawn(outputs, inputs, side, side), drawn(outputs) / 9, pads=[side // 2] * 4, **attributes)
+        return m.node(
+            "Conv", x, drawn(outputs, inputs, side, side), drawn(outputs) / 9, pads=[side // 2] * 4, **attributes
+        )
 
     x = m.node("Relu", conv(m.input(1, 3, 12, 12), 16, 3, 3, strides=[2, 2]))
     x = m.node("Relu", m.node("Add", conv(m.node("Relu", conv(x, 16, 16, 3)), 16, 16, 3), x))

@@ -9,6 +9,7 @@ from model_maker import LAYERS
 
 import qstage
 from qstage._base.file_format import Format
+from qstage._formats.onnx.kinds import KINDS as ONNX_KINDS
 from qstage._formats.tflite.kinds import KINDS
 from qstage._graph.tensor import Tensor
 from qstage._layers.geometry import Extent
@@ -80,6 +81,13 @@ def test_only_its_reader_knows_the_names_of_a_format():
         "_formats/tflite",
         "_formats/tflite/kinds",
     }
+
+
+def test_only_its_reader_knows_the_names_of_onnx():
+    kinds = {kind for kind in ONNX_KINDS if "Linear" in kind or kind in ("Conv", "Gemm", "QGemm", "MatMul")}
+    names = {*kinds, "auto_pad", "kernel_shape", "transB"}
+    folders = {name.rpartition("/")[0] for name in files_with(lambda node: is_text_among(node, names))}
+    assert folders - {"_check"} == {"_formats/onnx", "_formats/onnx/kinds"}  # check reads the runtime's own graph
 
 
 def tensors(*types):

@@ -69,7 +69,7 @@ def _why_misread(draft: Draft, node: DraftNode, x: Conversion, weights: Conversi
     """Give the reason why the fused layer would not compute what the file says."""
     if weights.scale.size > 1:
         constant = draft.constants.get(weights.source)
-        rank = max(len(constant.shape), 1) if constant else 2  # the second if a Transpose makes them
+        rank = max(len(constant.shape), 1) if constant else 2  # else a Transpose of a matrix makes them
         wanted = 0 if node.kind == "Conv" or node.integer("transB", 0) else rank - 1
         if (axis := weights.node.integer("axis", 1) % rank) != wanted:
             return (

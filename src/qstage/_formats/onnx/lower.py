@@ -5,6 +5,7 @@ lead to the next.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from .tidy import tidy
 _UNEQUAL_PAIRS = (
     "it quantizes a tensor again with another scale or zero point, and ONNX Runtime replaces both with values of its "
     "own; remove one of the two pairs of QuantizeLinear and DequantizeLinear"
+)
+_UNEQUAL_TRANSPOSE = (
+    "its input and output have different scales or zero points, which ONNX Runtime may replace with values of its "
+    "own when it joins transposes; give both the same"
 )
 _FLOAT_WEIGHTS = (
     "its weights are floats, which ONNX Runtime quantizes itself, so its bytes are not what the file says; "
@@ -106,6 +111,16 @@ def _quantize_before_move(draft: Draft, node: DraftNode) -> list[DraftNode] | No
     return [DraftNode({}, QUANTIZE, [node.inputs[0], *after.parameters], [unmoved]), move]
 
 
+def _refuse_unequal_transpose(draft: Draft, node: DraftNode, transposes: int) -> None:
+    """ONNX Runtime joins Transposes, even across other nodes, and drops one that does nothing. Two pairs then meet."""
+    if node.kind != "Transpose":
+        return
+    before, after, order = dequantizer(draft, node.input(0)), quantizer(draft, node.output), node.attributes.get("perm")
+    may_vanish = transposes > 1 or (isinstance(order, np.ndarray) and (np.diff(order) > 0).all())
+    if may_vanish and before and after and before.type_name == after.type_name and not before.equals(after):
+        node.refusal = _UNEQUAL_TRANSPOSE
+
+
 def _reaches_quantizer(draft: Draft, name: str) -> bool:
     while activation := draft.sole_reader(name, *ACTIVATIONS):
         name = activation.output
@@ -181,6 +196,8 @@ def lower(draft: Draft) -> None:
     draft.apply(_join_matmul_and_add)
     draft.apply(_dequantize_after_move)
     draft.apply(_quantize_before_move, backwards=True)
+    transposes = sum(node.kind == "Transpose" for node in draft.nodes)
+    draft.apply(partial(_refuse_unequal_transpose, transposes=transposes))
     draft.apply(_quantize_bias)
     draft.apply(_drop_activation, backwards=True)
     draft.apply(fuse_group)
