@@ -247,11 +247,19 @@ add("matmul_and_add_of_three_axes", "QGemm", lambda m: matmul_and_add(m, 2, 3), 
 add("matmul_and_add_of_floats", "QGemm", lambda m: m.group("Add", matmul(m, (30, 9), 9, 3), [0.3, -0.7, 0.1]))
 
 
-@graph("+Add DQ Relu DQ Sigmoid")
-def a_quantizer_for_each_reader(m):
+def two_quantizers(m, zero_points):
     total = m.node("Add", m.dq(image(m)), m.dq(image(m)))
-    first = m.q(total)
-    return [m.node("Relu", m.dq(first)), m.node("Sigmoid", m.dq(m.q(total)))]
+    first, second = (m.q(total, like=Quantized("", m.constant(0.05), name)) for name in zero_points)
+    return [m.node("Relu", m.dq(first)), m.node("Sigmoid", m.dq(second))]
+
+
+add("quantizers_with_one_zero_point", "+Add DQ Relu DQ Sigmoid", lambda m: two_quantizers(m, m.parameters()[1:] * 2))
+add("quantizers_with_no_zero_point", "+Add DQ Relu DQ Sigmoid", lambda m: two_quantizers(m, ["", ""]), dtypes="uint8")
+add(
+    "quantizers_with_equal_zero_points",
+    "DQ DQ Add Q Q DQ Relu DQ Sigmoid",
+    lambda m: two_quantizers(m, [m.parameters()[1], m.parameters()[1]]),
+)
 
 
 def two_moves(m, real):

@@ -188,7 +188,7 @@ def test_the_report():
         "",
         "mismatches  max error  runtime[rule] (runtimes in one row give the same output for this data)",
         "         2          1  litert[f32], onnxruntime[f32], onnx-ref-matmul[f64], onnx-ref-conv[f64_zp],",
-        "                       litert-arm64[f32], litert-a53[f32]",
+        "                       litert-arm64[f32], litert-a53[f32], onnxruntime-arm64[f32]",
         "         2          1  litert-ref-fc[f64_away], litert-ref[fc:f64_away], litert-ref@2.3[fc:f64_away]",
         "         4          1  tflite-micro[double], litert-ref-conv[double], acl[double],",
         "                       tflite-micro@2026.09[double], acl@24.11[double], acl@53[depthwise:double]",

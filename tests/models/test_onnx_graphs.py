@@ -29,7 +29,9 @@ def test_a_graph_gives_the_recorded_outputs(name, dtype):
     for operator in model._compiled.operators:  # its steps against its specification
         node = operator.node
         given = {x: rng.randint(-99, 99, x.shape).astype(x.dtype) for x in node.inputs if not x.is_constant}
-        expected = arithmetic_of(node).specification(node, *(x.values if x.is_constant else given[x] for x in node.inputs))
+        expected = arithmetic_of(node).specification(
+            node, *(x.values if x.is_constant else given[x] for x in node.inputs)
+        )
         results = recompute_all(operator, list(given.values()))
         for result, each in zip(results, expected if isinstance(expected, list) else [expected], strict=True):
             same(result, each.reshape(result.shape).astype(result.dtype))

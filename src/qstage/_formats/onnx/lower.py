@@ -60,7 +60,7 @@ def _merge_equal_quantizers(draft: Draft) -> None:
         node.inputs = [sources.get(name, name) for name in node.inputs]
         each = conversion(draft, node) if node.kind == QUANTIZE and node.output not in outputs else None
         if each and each.is_of_activations:
-            key = each.source, each.type_name, each.scale.item(), each.zero_point.item()
+            key = each.source, each.scale.item(), node.inputs[2]  # ONNX Runtime finds equal floats, but not equal bytes
             sources[node.output] = firsts.setdefault(key, node.output)
     draft.nodes = [node for node in draft.nodes if sources.get(node.output, node.output) == node.output]
     draft.same_shape |= {name: first for name, first in sources.items() if name != first}
