@@ -84,9 +84,8 @@ def test_the_first_names_stay_first_among_equals():
     """Two rows of the report are equally far off here, and the first of them holds later names."""
     ranking = identify([-2, 2], np.int8([-1, 0]), 0.5, 0.5, 1, op="fc")
     equals = [match.like for match in ranking if match.mismatches == 1]
-    is_later = [
-        "@" in like or like in ("litert-ref", "litert-arm64", "litert-a53", "cmsis-nn-single") for like in equals
-    ]
+    later = "litert-ref", "litert-arm64", "litert-a53", "onnxruntime-arm64", "cmsis-nn-single"
+    is_later = ["@" in like or like in later for like in equals]
     assert {"tflite-micro", "acl@24.11", "litert"} <= set(equals)
     assert is_later == sorted(is_later)
 
