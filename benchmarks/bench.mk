@@ -35,6 +35,7 @@ bench: $(call extras,peers) $(HOST_DRIVERS)
 	$(PY) -m benchmarks.layers.host
 	$(PY) -m benchmarks.layers.host_forms
 	$(PY) -m benchmarks.models.host
+	$(PY) -m benchmarks.models.host_onnx
 	$(PY) -m benchmarks.models.host_examples
 	$(PY) -m benchmarks.models.host_dumps
 

@@ -110,3 +110,18 @@ class Maker:
             values = self.rng.normal(0, 3, shape) if dtype == TensorProto.FLOAT else self.rng.randint(0, 256, shape)
             arrays.append(np.asarray(values).astype(helper.tensor_dtype_to_np_dtype(dtype)))
         return arrays
+
+
+def small_network(dtype="int8"):
+    """A QDQ classifier of a 12 x 10 RGB image, with a skip connection, and floats at both ends."""
+    m = Maker(dtype)
+
+    def layer(kind, x, shape, scale, **attributes):
+        weights = m.weights(*shape, axis=0)
+        return m.group(kind, x, weights, m.bias(shape[0], x, weights), scale=scale, **attributes)
+
+    x = layer("Conv", m.q(m.input("batch", 3, 12, 10), scale=0.06), (20, 3, 3, 3), 0.1, pads=[1] * 4, strides=[2, 2])
+    y = layer("Conv", layer("Conv", x, (20, 1, 3, 3), 0.06, pads=[1] * 4, group=20), (20, 20, 1, 1), 0.07)
+    x = m.group("MaxPool", total := m.group("Add", x, y, scale=0.13), like=total, kernel_shape=[2, 2])
+    x = layer("Gemm", m.group("Flatten", x, like=x), (10, 400), 0.7, transB=1)
+    return m.content(m.dq(x))

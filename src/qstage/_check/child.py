@@ -11,41 +11,52 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from timeit import timeit
-from typing import Any
+from typing import Any, cast
 
 from .._base.errors import ValidationError
+from .._base.file_format import Format
 from .._formats.tflite.edit import with_outputs
 from .._runtimes.runtime import Interpreter
 from .._runtimes.table import TABLE
-from .interpreters import Runner, TimedCalls, open_litert, open_micro
+from .interpreters import REMARKS, Runner, TimedCalls, open_litert, open_micro
+from .onnx_runtime import Wanted, open_onnx_runtime
+
+_PACKAGES = {Interpreter.MICRO: "tflite-micro", Interpreter.ONNX_RUNTIME: "onnxruntime"}
 
 
-def interpreter_of(like: str) -> Interpreter:
-    if interpreter := TABLE[like].interpreter:
-        return interpreter
-    names = ", ".join(name for name, runtime in TABLE.items() if runtime.interpreter)
+def interpreter_of(like: str, file_format: Format) -> Interpreter:
+    able = {name: row.interpreter for name, row in TABLE.items() if row.interpreter and row.format is file_format}
+    if like in able:
+        return able[like]
     raise ValidationError(
-        f"like is {like}, but qstage cannot run a .tflite file in that runtime; it must be one of {names}. "
-        f"To compare {like} with what your own build of it gives, use qstage diff"
+        f"like is {like}, but qstage cannot run a {file_format.value} file in that runtime; it must be one of "
+        f"{', '.join(able)}. To compare {like} with what your own build of it gives, use qstage diff"
     )
 
 
+def _open(kernels: Interpreter, content: bytes, outputs: Any, elements: int) -> Runner:
+    if kernels is Interpreter.ONNX_RUNTIME:
+        return open_onnx_runtime(content, outputs)
+    if kernels is Interpreter.MICRO:
+        return open_micro(content, outputs, elements)
+    return open_litert(kernels, content, outputs)
+
+
 def _answers() -> Iterator[object]:
-    kernels, content, outputs, elements = pickle.load(sys.stdin.buffer)
-    is_micro = kernels is Interpreter.MICRO
+    kernels, *model = pickle.load(sys.stdin.buffer)
     try:
-        runner = open_micro(content, outputs, elements) if is_micro else open_litert(kernels, content, outputs)
+        runner = _open(kernels, *model)
         yield runner.declined, runner.version
         while (question := pickle.load(sys.stdin.buffer)) is not None:
             if isinstance(question, TimedCalls):
-                yield timeit(partial(runner.invoke, question.inputs), number=question.calls)
+                yield timeit(partial(runner.as_users_run_it or runner.invoke, question.inputs), number=question.calls)
             else:
-                yield runner.invoke(question)
+                yield runner.remarks() if isinstance(question, str) else runner.invoke(question)
         del runner  # a runtime that has damaged its heap may crash only now
         gc.collect()
         yield None
     except ImportError as error:
-        yield ValidationError(f"{error}: install {'tflite-micro' if is_micro else 'ai-edge-litert'}")
+        yield ValidationError(f"{error}: install {_PACKAGES.get(kernels, 'ai-edge-litert')}")
     except Exception as error:  # the runtimes raise all kinds
         yield ValidationError(" ".join(str(error).split()))
 
@@ -59,9 +70,12 @@ def _serve() -> None:
 
 
 @contextmanager
-def in_child(like: str, content: bytes, outputs: Sequence[int], elements: int) -> Iterator[Runner]:
+def in_child(like: str, content: bytes, outputs: Sequence[int] | Sequence[Wanted], elements: int) -> Iterator[Runner]:
     """Start the runtime `like`, which returns the tensors `outputs`. Any failure of it is a ValidationError."""
-    request = interpreter_of(like), with_outputs(content, outputs), outputs, elements
+    file_format = TABLE[like].format
+    if file_format is Format.TFLITE:
+        content = with_outputs(content, cast("Sequence[int]", outputs))
+    request = interpreter_of(like, file_format), content, outputs, elements
     command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
     with (
         tempfile.TemporaryFile() as log,
@@ -86,7 +100,8 @@ def in_child(like: str, content: bytes, outputs: Sequence[int], elements: int) -
             return answer
 
         try:
-            yield Runner(ask, *ask(request))
+            declined, version = ask(request)
+            yield Runner(ask, declined, version, remarks=partial(ask, REMARKS))
             ask(None)
         finally:
             child.kill()

@@ -1,4 +1,4 @@
-"""Finds the operators that LiteRT's default interpreter computes differently on this CPU than on the named one."""
+"""Finds the operators that an installed runtime computes differently on this CPU than on the named one."""
 
 import platform
 import re
@@ -12,7 +12,7 @@ from .._models.operator import Operator, stage_for
 from .._operators.bound import Target
 from .._operators.registry import arithmetic_of
 from .._runtimes.runtime import Cpu
-from .._runtimes.table import LITERT_BY_CPU
+from .._runtimes.table import LITERT_BY_CPU, ORT_BY_CPU
 
 _CPUINFO = Path("/proc/cpuinfo")
 _CORE = re.compile(r"^CPU implementer\s*: (\w+)$.*?^CPU part\s*: (\w+)$", re.MULTILINE | re.DOTALL)
@@ -44,8 +44,9 @@ def _has_same_arithmetic(operator: Operator, other: Target) -> bool:
 def differing_on_this_cpu(operators: Sequence[Operator], target: Target) -> dict[Operator, str]:
     """List the computed operators for which the installed runtime cannot give the target's bytes, with the reason."""
     cpu = host_cpu()
-    if cpu is None or target.like not in LITERT_BY_CPU.values():
+    names = next((each for each in (LITERT_BY_CPU, ORT_BY_CPU) if target.like in each.values()), None)
+    if cpu is None or names is None:
         return {}
-    here = target._replace(like=LITERT_BY_CPU[cpu])
+    here = target._replace(like=names[cpu])
     reason = f"its output depends on the CPU; to check it on this one, use --like {here.like}"
     return {each: reason for each in operators if not each.refusal and not _has_same_arithmetic(each, here)}

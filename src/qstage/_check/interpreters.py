@@ -11,8 +11,13 @@ from .._runtimes.runtime import Interpreter
 
 class Runner(NamedTuple):
     invoke: Callable[[Sequence[Array]], list[Array]]  # from the graph's inputs to its outputs
-    declined: set[int]  # the outputs that XNNPACK left to other kernels
+    declined: set[int]  # the outputs that XNNPACK left to other kernels, or that ONNX Runtime does not have
     version: str
+    as_users_run_it: Callable[[Sequence[Array]], object] | None = None  # if `invoke` is slower
+    remarks: Callable[[], list[str]] = list  # sentences on the runs so far
+
+
+REMARKS = "remarks"  # sent to a child in place of inputs, this asks for them
 
 
 class TimedCalls(NamedTuple):

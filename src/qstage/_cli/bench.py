@@ -10,7 +10,7 @@ from typing import Any
 
 from .._base.backends import backends
 from .._runtimes.runtime import OPS
-from .._runtimes.table import DEFAULT_FOR_TFLITE
+from .._runtimes.table import DEFAULT_FOR
 from .._stage.stages import RoundingStage
 from .._version import __version__
 from .bench_model import bench_model
@@ -85,13 +85,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         type=user_path,
         metavar="FILE",
-        help="time this .tflite model and each of its operators, beside LiteRT and TFLite Micro if they are installed",
+        help="time this .tflite or .onnx model and each of its operators, beside the runtimes that are installed",
     )
     parser.add_argument(
         "--like",
         type=runtime_name,
         metavar="NAME",
-        help=f"time this runtime's rounding rule (default with --model: {DEFAULT_FOR_TFLITE})",
+        help=f"time this runtime's rounding rule (default with --model: {' or '.join(DEFAULT_FOR.values())})",
     )
     parser.add_argument(
         "--op",
@@ -110,7 +110,7 @@ def _run_on_model(args: argparse.Namespace, parser: argparse.ArgumentParser) -> 
         if getattr(args, flag) is not None:
             parser.error(f"--{flag} cannot be used with --model")
     args.failure = 2  # as for the other commands on a model
-    bench_model(args.model, args.like or DEFAULT_FOR_TFLITE, args.json)
+    bench_model(args.model, args.like, args.json)
     return 0
 
 

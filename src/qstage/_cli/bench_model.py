@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError, blaming
+from .._base.file_format import Format
 from .._base.values import Array
 from .._check.check import total_elements
 from .._check.child import in_child
@@ -38,6 +39,7 @@ ROUNDS = 9
 PEERS = {
     Interpreter.LITERT_DEFAULT: ("LiteRT", "ai_edge_litert", "ai-edge-litert"),
     Interpreter.MICRO: ("TFLite Micro", "tflite_micro", "tflite-micro"),
+    Interpreter.ONNX_RUNTIME: ("ONNX Runtime", "onnxruntime", "onnxruntime"),
 }
 
 
@@ -57,15 +59,19 @@ def _random_inputs(tensors: list[Tensor]) -> list[Array]:
     return [np.asarray(draw(rng, tensor, 1)) for tensor in tensors]
 
 
+def _name_of(interpreter: Interpreter) -> str:
+    return next(like for like, runtime in TABLE.items() if runtime.interpreter is interpreter)
+
+
 def _time_peer(interpreter: Interpreter, model: CompiledModel, inputs: list[Array]) -> dict[str, Any]:
     """Time a runtime in a child process, so that its crash is only a note in the report."""
     name, module, package = PEERS[interpreter]
     result = {"name": name, "version": None, "microseconds": None, "note": None}
     if not find_spec(module):
         return result | {"note": f"it is not installed (pip install {package})"}
-    like = next(like for like, runtime in TABLE.items() if runtime.interpreter is interpreter)
+    outputs = [tensor.index for tensor in model.outputs] if model.graph.format is Format.TFLITE else []
     try:
-        with in_child(like, model.content, [tensor.index for tensor in model.outputs], total_elements(model)) as runner:
+        with in_child(_name_of(interpreter), model.content, outputs, total_elements(model)) as runner:
             ask: Callable[[Any], Any] = runner.invoke
             time = _microseconds(lambda calls: ask(TimedCalls(inputs, calls)), MODEL_SECONDS)
     except ValidationError as error:
@@ -82,7 +88,7 @@ def _time_steps(steps: list[Step], outputs: tuple[Tensor, ...], backend: str) ->
 
 
 def _first_shape(tensors: Sequence[Tensor | None]) -> tuple[int, ...] | None:
-    return next((tensor.shape for tensor in tensors if tensor), None)
+    return next((tensor.in_file_order.shape for tensor in tensors if tensor), None)
 
 
 def _time_operator(operator: Operator, steps: list[Step], backend: str) -> dict[str, Any]:
@@ -108,7 +114,7 @@ def _cpu() -> str:
     return ", ".join(dict.fromkeys(names)) or platform.processor() or "unknown"
 
 
-def _measure(path: Path, like: str, show: Callable[[str], None]) -> dict[str, Any]:
+def _measure(path: Path, like: str | None, show: Callable[[str], None]) -> dict[str, Any]:
     with blaming(str(path)):
         model = load(path, like=like)
         compiled = model._compiled
@@ -119,8 +125,9 @@ def _measure(path: Path, like: str, show: Callable[[str], None]) -> dict[str, An
     time = _time_here(partial(model, *inputs), MODEL_SECONDS)
     runtimes: list[dict[str, Any]] = [{"name": "qstage", "version": __version__, "microseconds": time, "note": None}]
     for interpreter, (name, *_) in PEERS.items():
-        show(f"timing {name}")
-        runtimes.append(_time_peer(interpreter, compiled, inputs))
+        if TABLE[_name_of(interpreter)].format is compiled.graph.format:
+            show(f"timing {name}")
+            runtimes.append(_time_peer(interpreter, compiled, inputs))
     operators = []
     for operator, steps in compiled.steps_of_a_call.items():
         show(f"timing {operator}")
@@ -183,7 +190,7 @@ def _markdown(report: dict[str, Any]) -> str:
     return "\n\n".join(paragraphs)
 
 
-def bench_model(path: Path, like: str, as_json: bool) -> None:
+def bench_model(path: Path, like: str | None, as_json: bool) -> None:
     with progress() as show:
         report = _measure(path, like, show)
     print(json.dumps(report, indent=2) if as_json else _markdown(report))

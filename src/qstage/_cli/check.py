@@ -7,9 +7,10 @@ from itertools import cycle, islice
 from .._base import values
 from .._base.errors import blaming
 from .._check.check import Verdict, check, fewest_runs
+from .._diagnose.report import wrap
 from .._models.compiled import CompiledModel
 from .._models.operator import grouped_by_reason
-from .options import add_model_arguments, add_sample_arguments, load_model, progress, read_inputs, user_path
+from .options import add_model_arguments, add_sample_arguments, inert, load_model, progress, read_inputs, user_path
 from .timing import table
 
 HELP = "compare each operator's output with the installed runtime's"
@@ -35,13 +36,14 @@ def _matching_runtimes(verdict: Verdict, mismatches: int) -> Iterator[str]:
 
 def _report(verdict: Verdict, mismatches: int, like: str) -> Iterator[str]:
     rows = [
-        [each.index, each.kind, each.output.shape, tally.mismatches, f"{tally.max_error:g}"]
+        [each.index, each.kind, each.output.in_file_order.shape, tally.mismatches, f"{tally.max_error:g}"]
         for each, tally in verdict.tallies.items()
     ]
     yield f"Ran {verdict.version} on {verdict.runs} input(s)"
     yield table(["operator", "kind", "output shape", "mismatches", "max error"], rows)
     yield from (f"Not checked: {group}" for group in grouped_by_reason(verdict.unchecked.items()))
     yield from _matching_runtimes(verdict, mismatches)
+    yield from (line for remark in verdict.remarks for line in wrap(inert(remark)))
     outputs = sum(tally.outputs for tally in verdict.tallies.values())
     yield f"{mismatches} of {outputs} outputs in {len(rows)} operators differ from {like}"
 

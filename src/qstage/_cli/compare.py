@@ -44,7 +44,7 @@ def _samples(args: argparse.Namespace, model: CompiledModel) -> tuple[Iterator[S
     if args.runs and args.runs > count:
         raise ValidationError(f"--runs is {args.runs}, but the input holds only {count} sample(s)")
     batches = [
-        array.astype(tensor.dtype).reshape(count, *tensor.shape)
+        tensor.from_file_order(array.astype(tensor.dtype)).reshape(count, *tensor.shape)
         for array, tensor in zip(arrays, model.inputs, strict=True)
     ]
     runs = args.runs or count
@@ -59,7 +59,9 @@ def _counted(samples: Iterator[Sequence[Array]], runs: int, show: Callable[[str]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_file_arguments(parser)
-    parser.add_argument("names", nargs=2, type=runtime_name, metavar="NAME", help="two runtimes, such as tflite-micro")
+    parser.add_argument(
+        "names", nargs=2, type=runtime_name, metavar="NAME", help="two runtimes, such as tflite-micro or onnxruntime"
+    )
     add_sample_arguments(parser)
     add_input_argument(parser, "random inputs")
     parser.add_argument(

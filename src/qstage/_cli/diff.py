@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .._base.errors import ValidationError
 from .._diagnose.case import flags
 from .._diagnose.compare import compare
-from .._diagnose.outcomes import Outcome
+from .._diagnose.outcomes import Outcome, is_channels_first
 from .._diagnose.whole_dump import with_one_runtime
 from .._models.compiled import CompiledModel
 from .._vectors.dump import Dump
@@ -16,6 +16,7 @@ from .diff_plot import plot_fault
 from .diff_report import as_json, as_text, headline, what_is_left
 from .options import (
     add_input_argument,
+    add_layout_argument,
     add_model_arguments,
     add_plot_argument,
     add_sample_arguments,
@@ -37,6 +38,18 @@ def _note_other_runtime(dump: Dump, model: CompiledModel) -> None:
         print(inert(note), file=sys.stderr)
 
 
+def _note_other_layout(dump: Dump, model: CompiledModel) -> None:
+    if dump.has_other_layout:
+        exported, advice = ("without", "Drop") if model.graph.layout else ("with", "Pass")
+        print(f"Note: the folder was exported {exported} --layout nhwc. {advice} that option.", file=sys.stderr)
+
+
+def _layout_advice(outcomes: Sequence[Outcome], model: CompiledModel) -> list[str]:
+    if model.graph.layout and any(each.fault and is_channels_first(each.fault) for each in outcomes):
+        return ["The dump has the file's own order of axes. Drop --layout nhwc."]
+    return []
+
+
 def _check_some_compared(outcomes: Sequence[Outcome]) -> None:
     if all(each.mismatches is None and not each.fault for each in outcomes):
         reasons = list(dict.fromkeys(each.reason for each in outcomes))
@@ -55,6 +68,7 @@ def _plot(outcomes: Sequence[Outcome], samples: int, args: argparse.Namespace) -
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_sample_arguments(parser)
+    add_layout_argument(parser)
     parser.add_argument(
         "dump",
         type=user_path,
@@ -79,8 +93,9 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         outcomes = with_one_runtime(model, dump, list(compare(model, dump, show)))
     _check_some_compared(outcomes)
     _note_other_runtime(dump, model)
+    _note_other_layout(dump, model)
     note_fresh_state(model, dump.stream)
-    strays, notes = dump.strays(), dump.notes()
+    strays, notes = dump.strays(), dump.notes() + _layout_advice(outcomes, model)
     print(
         json.dumps(as_json(outcomes, strays, notes), indent=2)
         if args.json

@@ -1,10 +1,13 @@
 """`qstage export`: writes a model's test vectors, for a test bench or a device."""
 
 import argparse
+import sys
 
+from .._models.operator import is_reordered
 from .._vectors.export import export
 from .._vectors.formats import WRITERS
 from .options import (
+    add_layout_argument,
     add_model_arguments,
     add_sample_arguments,
     inert,
@@ -21,6 +24,7 @@ HELP = "write a model's test vectors, for a test bench or a device"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add_sample_arguments(parser)
+    add_layout_argument(parser)
     parser.add_argument("folder", type=user_path, metavar="FOLDER", help="the folder to write; it must be new or empty")
     parser.add_argument(
         "--input",
@@ -51,6 +55,8 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         f"{inert(str(args.folder))}: wrote {written} of {len(model.operators)} operators as {args.format}, "
         f"{manifest['samples']} sample(s), input: {manifest['input']}"
     )
+    if args.format == "c" and any(map(is_reordered, model.operators)):
+        print("Note: model.h names no kernel for NCHW images. For those kernels, pass --layout nhwc.", file=sys.stderr)
     if model.refusal:
         print(inert(model.refusal))
     else:

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 from .._base import values
 from .._base.errors import ValidationError, blaming
+from .._base.file_format import Format
 from .._base.files import replaced_file
 from .._base.values import Array
+from .._graph.node import CHANNELS_LAST, with_channels_last
 from .._models.compiled import CompiledModel
 from .._models.inputs import check_inputs
 from .._models.meant_runtime import runtime_with_that_rule
@@ -50,7 +52,7 @@ def plot_path(text: str) -> Path:
 def add_model_file_arguments(parser: argparse.ArgumentParser) -> None:
     """Add MODEL and --until. A command that has them exits with status 2 if it fails."""
     parser.add_argument(
-        "model", type=user_path, metavar="MODEL", help="a .tflite file, or a C file that holds one as an array"
+        "model", type=user_path, metavar="MODEL", help="a .tflite or .onnx file, or a C array that holds a .tflite file"
     )
     parser.add_argument("--until", type=int, metavar="N", help="leave out operator N and all after it")
     parser.set_defaults(failure=2)
@@ -68,6 +70,11 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rounding", metavar="RULE", help="the rounding rule for the layers (default: the runtime's rule)"
     )
+
+
+def add_layout_argument(parser: argparse.ArgumentParser) -> None:
+    text = "for a .onnx file: all images have their channels last (default: the file's order, usually NCHW)"
+    parser.add_argument("--layout", type=str.lower, choices=[CHANNELS_LAST], help=text)
 
 
 def add_input_argument(parser: argparse.ArgumentParser, instead_of: str) -> None:
@@ -117,6 +124,8 @@ def load_model(args: argparse.Namespace) -> CompiledModel:
     """Load the model, and print its runtime and rule. The line goes to stderr if stdout is JSON."""
     with blaming(str(args.model)):
         model = load(args.model, like=args.like, rounding=args.rounding, until=args.until)._compiled
+    if getattr(args, "layout", None) and model.graph.format is Format.ONNX:
+        model = CompiledModel(model.content, with_channels_last(model.graph), model.target)
     like, rounding, _ = model.target
     used = f"{inert(args.model.name)}: runtime: {like}, rounding: {rounding or 'runtime default'}"
     print(used, file=sys.stderr if getattr(args, "json", False) else sys.stdout)
@@ -131,11 +140,11 @@ def load_model(args: argparse.Namespace) -> CompiledModel:
 
 
 def read_inputs(paths: Sequence[Path], model: CompiledModel, samples: int | None = None) -> tuple[list[Array], int]:
-    """Read one file for each input of the model. Return the arrays, and the number of samples in each."""
+    """Read one file for each input of the model. Return the arrays in the file's order, and their number of samples."""
     if len(paths) != len(model.inputs):
         raise ValidationError(f"{len(paths)} input file(s) were given; the model needs {len(model.inputs)}")
     arrays = [read_tensor(path, tensor, samples) for path, tensor in zip(paths, model.inputs, strict=True)]
-    return check_inputs(arrays, model.inputs)
+    return check_inputs(arrays, model.file_inputs)
 
 
 def inert(text: str) -> str:

@@ -52,7 +52,7 @@ def _compute(model: CompiledModel, inputs: Sequence[Array], samples: int) -> lis
 
 def _compute_stream(model: CompiledModel, inputs: Sequence[Array], frames: int) -> list[Array]:
     """Run the frames in one session, and give the outputs the shape that a batch has."""
-    session, outputs = Session(model), [np.empty((frames, *each.shape), each.dtype) for each in model.outputs]
+    session, outputs = Session(model), [np.empty((frames, *each.shape), each.dtype) for each in model.file_outputs]
     with progress() as show:
         for frame in range(frames):
             if frame % _FRAMES_BETWEEN_REPORTS == 0:

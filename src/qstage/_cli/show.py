@@ -30,8 +30,8 @@ def _operator(operator: Operator) -> dict[str, Any]:
     return {
         "index": operator.index,
         "kind": operator.kind,
-        "input_shapes": [tensor.shape for tensor in operator.inputs if not tensor.is_state],
-        "output_shapes": [tensor.shape for tensor in operator.outputs],
+        "input_shapes": [tensor.in_file_order.shape for tensor in operator.inputs if not tensor.is_state],
+        "output_shapes": [tensor.in_file_order.shape for tensor in operator.outputs],
         "rounding": stage.rounding if isinstance(stage, RoundingStage) else None,
         "right_shift": shifts and [min(shifts), max(shifts)],
         "kernel": library_of(operator),
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     operators = [_operator(each) for each in model.operators]
     if args.json:
         about = {"format": 1, "like": model.target.like, "rounding": model.target.rounding}
-        ends = {"inputs": list(map(_tensor, model.inputs)), "outputs": list(map(_tensor, model.outputs))}
+        ends = {"inputs": list(map(_tensor, model.file_inputs)), "outputs": list(map(_tensor, model.file_outputs))}
         print(
             json.dumps(
                 {**about, **ends, "states": [_tensor(state.before) for state in model.states], "operators": operators},
@@ -80,8 +80,8 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         )
         return 0
     for side, tensors in (
-        ("input", model.inputs),
-        ("output", model.outputs),
+        ("input", model.file_inputs),
+        ("output", model.file_outputs),
         ("state", [each.before for each in model.states]),
     ):
         for place, tensor in enumerate(tensors):

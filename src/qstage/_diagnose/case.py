@@ -48,6 +48,14 @@ class Case(NamedTuple):
     unseen: list[Operator]  # through these
     position: int = 0  # which of the operator's results `expected` and `seen` are
 
+    @property
+    def result(self) -> Tensor:
+        return self.operator.results[self.position]
+
+    def as_dumped(self) -> tuple[Array, Array]:
+        """Give `expected` and `seen` in the order of the device's memory."""
+        return self.result.to_file_order(self.expected), self.result.to_file_order(self.seen)
+
 
 def flags(like: str, rounding: str | None) -> str:
     return f"--like {like}" + (f" --rounding {rounding}" if rounding else "")

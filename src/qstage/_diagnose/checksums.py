@@ -60,6 +60,6 @@ def output_with(crcs: list[int], faults: Faults, case: Case) -> Array | None:
             output = compute()
             if output is not None and output.size == case.expected.size:
                 output = output.astype(case.expected.dtype).reshape(case.expected.shape)
-                if crcs_of(output, len(crcs)) == crcs:
+                if crcs_of(output, len(crcs), case.result) == crcs:
                     return output
     return None

@@ -182,7 +182,7 @@ class _Walk:
         result, (origins, unseen) = operator.results[position], _ancestry(known)
         for inputs in possible_inputs(known):
             expected = self.recompute(operator, position, inputs)
-            if crcs_of(expected, len(crcs)) == crcs:
+            if crcs_of(expected, len(crcs), result) == crcs:
                 self.note_dumped(result, expected)
                 return Outcome(operator, 0, 0), inputs
         inputs = self.note_computed(operator, position, known)
@@ -194,7 +194,7 @@ class _Walk:
             outcome, inputs = self.compare_values(operator, position, known, output)
             return with_note(outcome, "The dump has only a CRC. These are the values that give it."), inputs
         self.lost.add(operator)
-        pairs = zip(crcs, crcs_of(expected, len(crcs)), strict=True)
+        pairs = zip(crcs, crcs_of(expected, len(crcs), result), strict=True)
         return self.verdicts.wrong_crc(case, *next(pair for pair in pairs if pair[0] != pair[1])), inputs
 
 

@@ -21,6 +21,7 @@ from .worked import worked_element
 
 # A displaced window can look like a displaced buffer with foreign bytes at its end. The window explains those too.
 _BEFORE_MEMORY = "geometry", "weights", "parameters"
+_COUNTS_CHANNELS_LAST = "Any address or position of a weight in this cause counts with the channels last."
 _ALL_SATURATE = "Every output is at a bound of the clamp. Any fault that makes the values far too large can do that."
 
 
@@ -53,7 +54,7 @@ class LayerSearch:
         # A device rounds all its layers alike, and the full search takes a hundred times as long.
         for finding, rule in rules(self.found_runtimes):
             if evidence.bears_out(rule):
-                return Diagnosis([finding], []), worked_element(evidence)
+                return Diagnosis([finding], []), worked_element(evidence, case.result)
         diagnosis = diagnose(
             evidence,
             rules(all_pairs(self.model.target.like, whole_models(self.model.graph.format))),
@@ -67,7 +68,7 @@ class LayerSearch:
             diagnosis = self.estimated(LayerArrays.of(evidence, Operands.of(layer, x)), case, diagnosis)
         if np.isin(case.seen, stage._bounds).all():
             diagnosis = diagnosis._replace(notes=[_ALL_SATURATE, *diagnosis.notes])
-        return diagnosis, worked_element(evidence)
+        return diagnosis, worked_element(evidence, case.result)
 
     def estimated(self, layer: LayerArrays, case: Case, listed: Diagnosis) -> Diagnosis:
         """Add the estimated faults to what the list of usual faults gave."""
@@ -75,6 +76,11 @@ class LayerSearch:
         estimated = self.estimator.diagnose(layer, case.seen.reshape(layer.sums.shape), hidden)
         findings = [*estimated.findings, *estimated.doubtful]
         if estimated.findings and estimated.cause not in _BEFORE_MEMORY:
-            findings[:0] = memory_faults(case.expected.reshape(layer.shape), case.seen.reshape(layer.shape))
+            expected, seen = (
+                case.result.to_file_order(each.reshape(layer.shape)) for each in (case.expected, case.seen)
+            )
+            findings[:0] = memory_faults(expected, seen)
         diagnosis = diagnosis_of([*listed.findings, *listed.doubtful, *findings])
+        if case.result.file_axes and any(each in diagnosis.findings[:1] for each in estimated.findings):
+            return diagnosis._replace(notes=[_COUNTS_CHANNELS_LAST])
         return diagnosis if diagnosis.findings else diagnosis._replace(notes=estimated.notes)

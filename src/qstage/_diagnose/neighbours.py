@@ -70,9 +70,13 @@ class Arena:
             if not operator.layer and heirs.intersection(operator.inputs):
                 heirs.update(operator.results)
         samples = self.source.samples
-        neighbours = [Neighbour("the model's input", as_bytes(array, samples)) for array in self._inputs.values()]
+        neighbours = [
+            Neighbour("the model's input", as_bytes(tensor.to_file_order(array), samples))
+            for tensor, array in self._inputs.items()
+        ]
         for writer, tensor, values, is_right in self._outputs:
             if writer is not suspect and (is_right or tensor not in heirs):
                 is_later = writer.index > suspect.index
-                neighbours.append(Neighbour(f"the output of {writer}", as_bytes(values, samples), is_later))
+                stored = as_bytes(tensor.to_file_order(values), samples)
+                neighbours.append(Neighbour(f"the output of {writer}", stored, is_later))
         return neighbours

@@ -104,11 +104,11 @@ class Faults:
         if diagnosis.cause not in ("unknown", "upstream"):
             return _unless_in_the_tail(diagnosis, case)
         neighbours = self.arena.neighbours_of(case.operator)
-        found = diagnosis_of(memory_faults(case.expected, case.seen, self.samples, neighbours))
+        found = diagnosis_of(memory_faults(*case.as_dumped(), self.samples, neighbours))
         if found.findings:
             return _unless_in_the_tail(found, case)
         doubtful = diagnosis_of([*diagnosis.doubtful, *found.doubtful]).doubtful
-        notes = dict.fromkeys([*memory_notes(case.expected, case.seen, self.samples), *diagnosis.notes])
+        notes = dict.fromkeys([*memory_notes(*case.as_dumped(), self.samples), *diagnosis.notes])
         return diagnosis._replace(doubtful=doubtful, notes=list(notes))
 
     def between_layers(self, case: Case) -> list[Finding]:

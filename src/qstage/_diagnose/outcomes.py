@@ -13,7 +13,7 @@ from .causes import Diagnosis
 from .evidence import Finding
 from .operator_faults import Faults
 from .other_rules import Pair
-from .worked import first_wrong, where
+from .worked import first_wrong, shown, where, wrong_value
 
 NOT_RUN = "the device did not run it"
 
@@ -38,6 +38,10 @@ class Outcome(NamedTuple):
     reason: str = ""
     fault: Fault | None = None
     skipped: bool = False  # qstage does not compute its dumped output, or the device says that it did not run it
+
+
+def is_channels_first(fault: Fault) -> bool:
+    return fault.channels_first or any(each.what == CHANNELS_FIRST.what for each in fault.diagnosis.findings)
 
 
 def _noted(diagnosis: Diagnosis, sentence: str) -> Diagnosis:
@@ -71,13 +75,18 @@ class Verdicts:
     def compare_accumulators(self, operator: Operator, inputs: Sequence[Array], dumped: Array) -> Outcome:
         layer = operator.layer
         sums = operator._accumulate(inputs).astype(dumped.dtype)
+        if operator.output.file_axes:
+            sums = sums.reshape(-1, *operator.output.shape[1:])
         errors = dumped.reshape(sums.shape).astype(np.float64) - sums
         if not errors.any():
             return Outcome(operator, 0, 0)
         at, findings = first_wrong(errors != 0), []
         if layer and layer.bias is not None and (errors == -layer.bias).all():
             findings.append(Finding("bias", "dumped its accumulators without the bias", "subtract the bias from acc"))
-        worked = [f"At {at}, the accumulator must be {sums[at]}, but the device has {dumped.reshape(sums.shape)[at]}."]
+        place = shown(at, operator.output)
+        worked = [
+            f"At {place}, the accumulator must be {sums[at]}, but the device has {dumped.reshape(sums.shape)[at]}."
+        ]
         kept = None if self.found_one else errors
         fault = Fault(Diagnosis(findings, []), where(errors != 0), worked, [], kept, False, in_accumulators=True)
         self.found_one = True
@@ -100,9 +109,7 @@ class Verdicts:
             return Outcome(
                 case.operator, 0, 0, fault=Fault(diagnosis, "in how the values are stored", [], [], None, False)
             )
-        at = first_wrong(case.expected != case.seen)
-        worked = [f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."]
-        return self._outcome(case, diagnosis, worked, channels_first=False)
+        return self._outcome(case, diagnosis, [wrong_value(case)], channels_first=False)
 
     def wrong_crc(self, case: Case, stated: int, right: int) -> Outcome:
         note = "Only its CRC is in the dump. Dump its values too, so that qstage can look for more causes."

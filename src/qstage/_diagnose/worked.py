@@ -42,7 +42,12 @@ def first_wrong(wrong: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
 
 
-def worked_element(evidence: Evidence) -> list[str]:
+def shown(at: tuple[int, ...], tensor: Tensor) -> tuple[int, ...]:
+    """Give a position in the order of the dump's axes."""
+    return tuple(at[axis] for axis in tensor.file_axes) or at
+
+
+def worked_element(evidence: Evidence, output: Tensor) -> list[str]:
     """Show the arithmetic of the first wrong element, one step on each line."""
     row, channel = first_wrong(evidence.wrong)
     stage, acc = evidence.stage._of_channels([channel]), int(evidence.acc[row, channel])
@@ -52,7 +57,7 @@ def worked_element(evidence: Evidence) -> list[str]:
     raw = int(unclamped(stage, np.array([acc]))[0])
     expected = evidence.expected[row, channel]
     return [
-        f"At {first_wrong(evidence.wrong.reshape(evidence.shape))}:",
+        f"At {shown(first_wrong(evidence.wrong.reshape(evidence.shape)), output)}:",
         f"  accumulator  {acc - bias} + bias {bias} = {acc}",
         f"  scaled       {acc} * {factor} = {acc * k:.6f}",
         f"  rounded      {raw - stage.zero_point} with the rule {stage.rounding}",
@@ -61,10 +66,15 @@ def worked_element(evidence: Evidence) -> list[str]:
     ]
 
 
+def wrong_value(case: Case) -> str:
+    at = first_wrong(case.expected != case.seen)
+    return f"At {shown(at, case.result)}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."
+
+
 def worked_value(case: Case) -> list[str]:
     """Show the first wrong element of an operator that is not a layer, with its inputs if it is elementwise."""
     at, node = first_wrong(case.expected != case.seen), case.operator.node
-    lines = [f"At {at}, the output must be {case.expected[at]}, but the device has {case.seen[at]}."]
+    lines = [wrong_value(case)]
     if isinstance(node.op, Unary | Binary):
         sample, place = divmod(int(np.ravel_multi_index(at, case.seen.shape)), node.output.size)
         given = dict(zip(case.operator.inputs, case.inputs, strict=True))

@@ -1,12 +1,14 @@
 """The nodes of a graph, and the graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 from .._base.errors import ValidationError
 from .._base.file_format import Format
 from .._base.values import Array
 from .tensor import Shape, Tensor
+
+CHANNELS_LAST = "nhwc"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,20 @@ class Graph(NamedTuple):
     states: tuple[State, ...] = ()
     nodes_left_out: int = 0  # the file has so many more, after these
     format: Format = Format.TFLITE
+    layout: str | None = None  # CHANNELS_LAST, if the file's order of axes was dropped
+
+
+def with_channels_last(graph: Graph) -> Graph:
+    """Forget the file's order of axes, so that nothing is reordered on its way to or from the user."""
+    ends = [(graph.inputs, graph.outputs), *((node.inputs, node.outputs) for node in graph.nodes)]
+    plain = {each: replace(each, file_axes=()) for pair in ends for part in pair for each in part if each.file_axes}
+
+    def replaced(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tuple(plain.get(each, each) for each in tensors)
+
+    nodes = tuple(node._replace(inputs=replaced(node.inputs), outputs=replaced(node.outputs)) for node in graph.nodes)
+    inputs, outputs = replaced(graph.inputs), replaced(graph.outputs)
+    return graph._replace(nodes=nodes, inputs=inputs, outputs=outputs, layout=CHANNELS_LAST)
 
 
 def check_flow(graph: Graph) -> None:

@@ -92,7 +92,21 @@ class Tensor:
         """Describe the tensor as its file does."""
         if not self.file_axes:
             return self
-        return replace(self, shape=tuple(self.shape[axis] for axis in self.file_axes), file_axes=())
+        shape = tuple(self.shape[axis] for axis in self.file_axes)
+        channel_axis = self.file_axes.index(self.channel_axis) if self.scales.size > 1 else self.channel_axis
+        return replace(self, shape=shape, channel_axis=channel_axis, file_axes=())
+
+    def to_file_order(self, array: Array) -> Array:
+        """Reorder any number of samples of the tensor. If the file has the same order, the array stays as it is."""
+        if not self.file_axes:
+            return array
+        return np.ascontiguousarray(array.reshape(-1, *self.shape[1:]).transpose(self.file_axes))
+
+    def from_file_order(self, array: Array) -> Array:
+        if not self.file_axes:
+            return array
+        samples = array.reshape(-1, *self.in_file_order.shape[1:])
+        return np.ascontiguousarray(samples.transpose(np.argsort(self.file_axes)))
 
     def check_size(self) -> None:
         if 0 in self.shape:

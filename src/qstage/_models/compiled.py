@@ -15,7 +15,7 @@ from .._graph import limits
 from .._graph.node import Graph, State
 from .._operators.bound import Target
 from .._program.program import Program
-from .._program.steps import Step, copy_step
+from .._program.steps import Step, copy_step, in_file_order
 from .operator import Operator, build_operator, grouped_by_reason
 from .rewrites import steps_by_operator
 
@@ -25,6 +25,9 @@ class CompiledModel:
     def __init__(self, content: bytes, graph: Graph, target: Target) -> None:
         self.content, self.graph, self.target = content, graph, target
         self.inputs, self.outputs, self.states = graph.inputs, graph.outputs, graph.states
+        # Operators take images with their channels last. The programs take and give the file's order, as users do.
+        self.file_inputs = tuple(tensor.in_file_order for tensor in graph.inputs)
+        self.file_outputs = tuple(tensor.in_file_order for tensor in graph.outputs)
         self.until = len(graph.nodes) if graph.nodes_left_out else None
         operators, cost = [], 0
         for index, node in enumerate(graph.nodes):
@@ -74,10 +77,14 @@ class CompiledModel:
                 step for each in self.operators for step in (each.steps if tracing else self.steps_of_a_call[each])
             ]
             outputs = [tensor for each in self.operators for tensor in each.outputs] if tracing else self.outputs
+            results = [replace(tensor.in_file_order) if tensor.file_axes else tensor for tensor in outputs]
+            steps = in_file_order(
+                steps, zip(self.inputs, self.file_inputs, strict=True), zip(outputs, results, strict=True)
+            )
             if streaming:
                 befores, afters = [each.before for each in self.states], [each.after for each in self.states]
-                return Program(steps, [*self.inputs, *befores], [*outputs, *afters], self.target.backend)
-            return Program([*map(_start_step, self.states), *steps], self.inputs, outputs, self.target.backend)
+                return Program(steps, [*self.file_inputs, *befores], [*results, *afters], self.target.backend)
+            return Program([*map(_start_step, self.states), *steps], self.file_inputs, results, self.target.backend)
 
     @cached_property
     def program(self) -> Program:

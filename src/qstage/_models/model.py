@@ -21,7 +21,7 @@ from .._stage.stages import FixedPointScale, FloatScale
 from .budget import check_budget
 from .compiled import CompiledModel
 from .inputs import check_inputs
-from .operator import Operator, has_output_type
+from .operator import Operator, described_in_file_order, has_output_type
 from .session import Session
 
 
@@ -70,7 +70,8 @@ class Model(Immutable):
         compiled = CompiledModel(content, graph, target)
         if not compiled.refusal:
             _ = compiled.program  # a model that is beyond the limits is refused now, and not at its first call
-        self._set(operators=compiled.operators, inputs=graph.inputs, outputs=graph.outputs, _compiled=compiled)
+        operators = tuple(map(described_in_file_order, compiled.operators))
+        self._set(operators=operators, inputs=compiled.file_inputs, outputs=compiled.file_outputs, _compiled=compiled)
         warn_of_missing_types(compiled)
 
     def __call__(self, *inputs: ArrayLike, threads: int = 1) -> Any:

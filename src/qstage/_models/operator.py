@@ -95,6 +95,19 @@ def build_operator(index: int, node: Node, target: Target) -> Operator:
     return Operator(index, node.kind, bound.layer, bound, steps)
 
 
+def is_reordered(operator: Operator) -> bool:
+    """Tell whether the file has any of its tensors in another order of axes."""
+    return any(tensor.file_axes for tensor in (*operator.node.inputs, *operator.results))
+
+
+def described_in_file_order(operator: Operator) -> Operator:
+    """Give the operator with its tensors' shapes as users see them. The result is for reading, and not for running."""
+    if not is_reordered(operator):
+        return operator
+    inputs, outputs = (tuple(each.in_file_order for each in part) for part in (operator.node.inputs, operator.results))
+    return replace(operator, node=replace(operator.node, inputs=inputs, outputs=outputs), steps=())
+
+
 def stage_for(operator: Operator, target: Target) -> FixedPointScale | FloatScale:
     """Build the stage that a computed layer would have for another runtime."""
     return stage_of(cast("BoundNode[LayerOperation]", replace(operator.node, target=target)))

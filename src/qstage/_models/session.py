@@ -23,7 +23,7 @@ class Session:
         self._state = tuple(state.first.copy() for state in self._model.states)
 
     def _run(self, program: Program, inputs: tuple[ArrayLike, ...]) -> list[Array]:
-        arrays, samples = check_inputs(inputs, self._model.inputs)
+        arrays, samples = check_inputs(inputs, self._model.file_inputs)
         if samples != 1:
             raise ValidationError(f"the input holds {samples} samples; a session takes one frame in each call")
         return program([*arrays, *self._state])

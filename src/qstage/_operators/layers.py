@@ -302,13 +302,20 @@ def convolution(node: BoundNode[Convolution], x: Array, w: Array, bias: Array | 
 # A layer's other parameters come from its `layer`. Each kernel reads its weights in one order of axes.
 
 
+def has_one_zero_point(w: Tensor) -> bool:
+    return bool((w.zero_points == w.zero_point).all())
+
+
 @describes(fully_connected)
 def _fully_connected_kernel(node: BoundNode[FullyConnected]) -> Kernel | None:
-    return Kernel("fully_connected", {"rows": prod(node.op.rows)}) if node.op.weight_axes == (0, 1) else None
+    is_usual = node.op.weight_axes == (0, 1) and has_one_zero_point(node.inputs[1])
+    return Kernel("fully_connected", {"rows": prod(node.op.rows)}) if is_usual else None
 
 
 @describes(convolution)
 def _convolution_kernel(node: BoundNode[Convolution]) -> Kernel | None:
+    if isinstance(node.op, Convolution1d) or not has_one_zero_point(node.inputs[1]):
+        return None
     if node.op.weight_axes == (3, 1, 2, 0):
         return Kernel("depthwise", {"depth_multiplier": node.output.shape[3] // node.input.shape[3]})
     return Kernel("conv", {}) if node.op.weight_axes == (0, 1, 2, 3) else None

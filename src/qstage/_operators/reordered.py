@@ -21,6 +21,7 @@ class Reordered(Operation):
     MIXES_TYPES = True
     inner: Operation
     shapes: tuple[Shape, ...]  # of the outputs, as they are held
+    orders: tuple[Shape, ...]  # the `file_axes` of the inputs and then the outputs, which a graph may drop later
 
     def output_shapes(self, *inputs: Tensor) -> list[Shape]:
         return list(self.shapes)
@@ -44,36 +45,41 @@ def in_held_order(operation: Operation, inputs: Sequence[Tensor], outputs: Seque
     if isinstance(operation, Reshape) and all(_moves_no_value(each.shape, each.file_axes) for each in tensors):
         return Reshape(y.shape)
     if any(each.file_axes for each in tensors):
-        return Reordered(operation, tuple(each.shape for each in outputs))
+        return Reordered(operation, tuple(each.shape for each in outputs), tuple(map(_file_axes, tensors)))
     return operation
 
 
-def _inner_node(node: BoundNode[Reordered]) -> BoundNode[Operation]:
-    inputs, outputs = (
-        tuple(replace(each.in_file_order) if each.file_axes else each for each in part)
-        for part in (node.inputs, node.outputs)
-    )
-    return BoundNode(node.op.inner, inputs, outputs, node.target, node.format)
+def _twins(node: BoundNode[Reordered]) -> list[tuple[Tensor, Tensor, Shape]]:
+    """Give each input and then each output with a twin in the file's order, and that order. A twin may be itself."""
+    return [
+        (held, held if list(order) == sorted(order) else replace(held, file_axes=order).in_file_order, order)
+        for held, order in zip((*node.inputs, *node.outputs), node.op.orders, strict=True)
+    ]
+
+
+def _inner_node(node: BoundNode[Reordered], twins: Sequence[tuple[Tensor, Tensor, Shape]]) -> BoundNode[Operation]:
+    tensors, count = tuple(twin for _, twin, _ in twins), len(node.inputs)
+    return BoundNode(node.op.inner, tensors[:count], tensors[count:], node.target, node.format)
 
 
 def _steps(node: BoundNode[Reordered]) -> list[Step]:
-    inner = _inner_node(node)
+    twins, count = _twins(node), len(node.inputs)
     before = [
-        copy_step(held, copy, methodcaller("transpose", held.file_axes), np.asarray)
-        for held, copy in zip(node.inputs, inner.inputs, strict=True)
-        if held.file_axes
+        copy_step(held, twin, methodcaller("transpose", order), np.asarray)
+        for held, twin, order in twins[:count]
+        if twin is not held
     ]
     after = [
-        copy_step(copy, held, np.asarray, methodcaller("transpose", held.file_axes))
-        for held, copy in zip(node.outputs, inner.outputs, strict=True)
-        if held.file_axes
+        copy_step(twin, held, np.asarray, methodcaller("transpose", order))
+        for held, twin, order in twins[count:]
+        if twin is not held
     ]
-    return [*before, *steps_of(inner), *after]
+    return [*before, *steps_of(_inner_node(node, twins)), *after]
 
 
 @arithmetic(Reordered, {ORT: f"{ONNX_TYPES} int8>float32 uint8>float32"}, _steps)
 def in_the_order_of_the_file(node: BoundNode[Reordered], *arrays: Array) -> Array:
-    inner = _inner_node(node)
-    reordered = (array.transpose(_file_axes(held)) for array, held in zip(arrays, node.inputs, strict=True))
+    inner, orders = _inner_node(node, _twins(node)), node.op.orders
+    reordered = (array.transpose(order) for array, order in zip(arrays, orders, strict=False))
     result = arithmetic_of(inner).specification(inner, *reordered)
-    return np.reshape(result, inner.output.shape).transpose(np.argsort(_file_axes(node.output)))
+    return np.reshape(result, inner.output.shape).transpose(np.argsort(orders[len(arrays)]))

@@ -1,7 +1,8 @@
 """The steps of a program. Each C step in csrc/model/steps/ has a constructor here, which refuses what the C lacks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import prod
+from operator import methodcaller
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._stage.base import Stage
 from .._stage.walk import walk
 
 View = Callable[[Array], Array]
+Twins = Iterable[tuple[Tensor, Tensor]]
 
 _BYTES = ("int8", "uint8")
 _BYTES_AND_WORDS = (*_BYTES, "int16")
@@ -105,6 +107,17 @@ def copy_step(x: Tensor, y: Tensor, read: View = np.ravel, write: View = np.rave
     order = walk(*views, 0)
     fields = {"axes": order["axes"], "rank": order["rank"], "size": x.dtype.itemsize, "from": source, "to": target}
     return _c_step("copy", fields, [x], y, views[0].size, 2 * views[0].size)
+
+
+def in_file_order(steps: Sequence[Step], inputs: Twins, outputs: Twins) -> list[Step]:
+    """Let steps take and give the file's order. Each pair is a tensor of the steps, and its twin in that order."""
+    before = [
+        copy_step(twin, x, np.asarray, methodcaller("transpose", x.file_axes)) for x, twin in inputs if x.file_axes
+    ]
+    after = [
+        copy_step(y, twin, methodcaller("transpose", y.file_axes), np.asarray) for y, twin in outputs if y.file_axes
+    ]
+    return [*before, *steps, *after]
 
 
 def fill_step(y: Tensor, value: float) -> CStep:

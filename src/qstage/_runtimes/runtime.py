@@ -65,10 +65,11 @@ class Interpreter(Enum):
     LITERT_REFERENCE = "BUILTIN_REF"
     LITERT_BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     LITERT_DEFAULT = "AUTO"
+    ONNX_RUNTIME = "onnxruntime"
 
 
 class Cpu(Enum):
-    """The kinds of CPU on which LiteRT's default interpreter gives different bytes."""
+    """The kinds of CPU on which a runtime may give different bytes."""
 
     X86_64 = auto()
     ARM64 = auto()  # any core but the next two

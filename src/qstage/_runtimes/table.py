@@ -76,6 +76,7 @@ LITERT_REFERENCE = DEFAULT_FOR_TFLITE = "litert-ref"
 DEFAULT_FOR = {Format.TFLITE: DEFAULT_FOR_TFLITE, Format.ONNX: "onnxruntime"}
 # The name of LiteRT's default interpreter on each kind of CPU.
 LITERT_BY_CPU = {Cpu.X86_64: "litert", Cpu.ARM64: "litert-arm64", Cpu.CORTEX_A53: "litert-a53"}
+ORT_BY_CPU = {Cpu.X86_64: "onnxruntime", Cpu.ARM64: "onnxruntime-arm64", Cpu.CORTEX_A53: "onnxruntime-arm64"}
 
 # fmt: off
 # Among equal matches, `identify` lists these before the others.
@@ -126,7 +127,7 @@ FIRST = {
         "f32", in_f32, even, _BYTES,
         "ONNX Runtime on x86-64 with AVX2, with int8 groups fused and sums that do not saturate, and its layers on "
         "any CPU (run: 1.32 on x86-64)",
-        families=(Family.ORT_X86, Family.ORT), format=Format.ONNX),
+        families=(Family.ORT_X86, Family.ORT), format=Format.ONNX, interpreter=Interpreter.ONNX_RUNTIME),
     "onnx-ref-matmul": Runtime(
         "f64", in_f32, even, _BYTES,
         "The ONNX reference QLinearMatMul (run: onnx 1.24 on x86-64)"),
@@ -168,7 +169,8 @@ TABLE = FIRST | {
     "onnxruntime-arm64": Runtime(
         "f32", in_f32, even, _BYTES,
         "ONNX Runtime on arm64 (run: 1.32, emulated)",
-        families=(Family.ORT_ARM64, Family.ORT), quirks=frozenset({Quirk.FUSES_MULTIPLY_ADD}), format=Format.ONNX),
+        families=(Family.ORT_ARM64, Family.ORT), quirks=frozenset({Quirk.FUSES_MULTIPLY_ADD}),
+        format=Format.ONNX, interpreter=Interpreter.ONNX_RUNTIME),
     "cmsis-nn-single": Runtime(
         "single", in_f64, away, "int8",
         "CMSIS-NN built with CMSIS_NN_USE_SINGLE_ROUNDING, with TFLite Micro's multipliers "

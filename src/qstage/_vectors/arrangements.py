@@ -20,6 +20,7 @@ class Arrangement(NamedTuple):
 
 
 CHANNELS_FIRST = Arrangement("layout", "dumped its output channels-first", "np.moveaxis(output, -1, 1)")
+CHANNELS_LAST = Arrangement("layout", "dumped its output channels-last", "--layout nhwc")
 OFFSET = Arrangement(
     "zero-point", "dumped its bytes offset by 128, as if uint8 and int8 were swapped", "output.view('uint8') ^ 128"
 )
@@ -53,7 +54,9 @@ def arrangements(dumped: Array, tensor: Tensor, samples: int) -> Iterator[tuple[
     stored = dumped.size * channels // (samples * tensor.size)
     if stored == channels:
         yield None, dumped
-        if len(tensor.shape) >= 3:
+        if tensor.file_axes:  # the values were reordered when they were read, so undo that
+            yield CHANNELS_LAST, tensor.to_file_order(dumped).ravel()
+        elif len(tensor.shape) >= 3:
             yield CHANNELS_FIRST, _to_channels_last(dumped, tensor)
         if dumped.itemsize == 1:
             yield OFFSET, _offset(dumped)
@@ -61,6 +64,7 @@ def arrangements(dumped: Array, tensor: Tensor, samples: int) -> Iterator[tuple[
         padded = Arrangement("layout", f"pads its {channels} channels to {stored}", f"pad the last axis to {stored}")
         yield padded, dumped.reshape(-1, stored)[:, :channels].ravel()
     if len(tensor.shape) >= 3 and stored > _BRICK and stored % _BRICK == 0:
+        dumped = tensor.to_file_order(dumped) if stored == channels else dumped
         width = tensor.shape[-2]
         how = f"with {stored} channels, output.reshape(-1, {width}, {stored // _BRICK}, {_BRICK}).swapaxes(1, 2)"
         pixels = dumped.reshape(-1, stored // _BRICK, width, _BRICK).swapaxes(1, 2).reshape(-1, stored)

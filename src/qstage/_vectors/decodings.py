@@ -80,9 +80,19 @@ def _of_form(form: Form, slot: Slot, samples: int) -> list[Decoding]:
 
 
 def decodings(block: Block, slot: Slot, samples: int) -> list[Decoding]:
-    """List the different values that a block may stand for in this slot."""
-    if not slot.tensor:
+    """List the different values that a block may stand for in this slot, in the order in which operators take them."""
+    if not (tensor := slot.tensor):
         return []
+    return [
+        each._replace(values=tensor.from_file_order(each.values).ravel())
+        if each.values.size == samples * tensor.size
+        else each
+        for each in _as_dumped(block, slot, samples)
+    ]
+
+
+def _as_dumped(block: Block, slot: Slot, samples: int) -> list[Decoding]:
+    assert slot.tensor
     if isinstance(block, TensorFile) and block.parsed is None and block.path.suffix.lower() != ".dat":
         try:
             values = block.plain(slot.tensor, samples, slot.operator is None).ravel()

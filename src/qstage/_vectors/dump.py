@@ -17,7 +17,7 @@ from .._models.operator import Operator
 from .arrangements import Arrangement, arrangements
 from .blocks import Block
 from .decodings import Decoding
-from .dump_files import DumpFiles
+from .dump_files import DumpFiles, TensorFile
 from .layout import EACH_LAYER_SEEDED, FORMAT, MANIFEST
 from .leftovers import Leftovers
 from .matching import Matcher, place_of
@@ -71,16 +71,21 @@ class Dump:
         self.stream = stream or manifest.get("stream") is True
         self._has_separate_layers = manifest.get("input") == EACH_LAYER_SEEDED
         self.rounding: str | None = manifest.get("rounding")
+        self.has_other_layout = manifest.get("layout", model.graph.layout) != model.graph.layout
         self._given = {}
         if inputs is not None:
-            arrays, samples = check_inputs(inputs, model.inputs)
+            arrays, samples = check_inputs(inputs, model.file_inputs)
             for array, tensor in zip(arrays, model.inputs, strict=True):
-                self._given[tensor] = array.astype(tensor.dtype, copy=False).reshape(samples, *tensor.shape)
+                held = tensor.from_file_order(array.astype(tensor.dtype, copy=False))
+                self._given[tensor] = held.reshape(samples, *tensor.shape)
         if not all(each.shape[:1] == (1,) for each in model.inputs):
             samples = 1
 
         self._paths = list(visible_files(self.path)) if is_folder else [self.path]
         self._files = DumpFiles(self.path, self._paths, model, samples)
+        for block in self._files.blocks:
+            if isinstance(block, TensorFile):
+                block.has_other_layout = self.has_other_layout
         self._no_tensors = self._files.parameters | ({self.path / MANIFEST} if manifest else set())
         self._matcher = Matcher(model, self._files.blocks, self._given, samples)
         self._trial = self._matcher.match()
@@ -118,11 +123,11 @@ class Dump:
         """Check each CRC whose values are given too. If they differ in one log, then that log is damaged."""
         for slot, lines in self._placement.crcs.items():
             values = self._values(slot)
-            if values is None:
+            if values is None or not slot.tensor:
                 if not slot.is_result:
                     self._leftovers.add(lines, "the dump has no values to check this CRC with")
                 continue
-            found, stated = crcs_of(values, len(lines)), [line.crc for line in lines]
+            found, stated = crcs_of(values, len(lines), slot.tensor), [line.crc for line in lines]
             for line, crc, wanted in zip(lines, found, stated, strict=True):
                 reason = f"it gives the CRC {wanted:#010x} for {slot}, but the dumped values have {crc:#010x}"
                 if crc != wanted and any(each.path == line.path for each in self._placement.values.get(slot, [line])):

@@ -40,12 +40,14 @@ class TensorFile(Block):
 
     c_array: str | None = None
     parsed: Array | None = None
+    has_other_layout: bool = False  # than the model, so that its shape is expected to differ
 
     def plain(self, tensor: Tensor, samples: int | None, is_model_input: bool) -> Array:
         """Read it as `qstage run` would."""
         if tensor.shape[:1] != (1,):
-            tensor = replace(tensor, shape=(1, *tensor.shape))
-        return read_tensor(self.path, tensor, samples, any_shape=not is_model_input, c_array=self.c_array)
+            tensor = replace(tensor.in_file_order, shape=(1, *tensor.in_file_order.shape))
+        any_shape = self.has_other_layout or not is_model_input
+        return read_tensor(self.path, tensor, samples, any_shape=any_shape, c_array=self.c_array)
 
     @property
     def forms(self) -> list[Form]:

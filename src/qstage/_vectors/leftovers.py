@@ -51,7 +51,10 @@ class Leftovers:
         options = [] if block.crc is not None else self._matcher.decode(block, slot, samples)
         if (block.crc is None and not options) or (values := self._values_of(origin)) is None:
             return False
-        return crcs_of(values, 1) == [block.crc] or any(np.array_equal(each.values, values.ravel()) for each in options)
+        assert slot.tensor
+        return crcs_of(values, 1, slot.tensor) == [block.crc] or any(
+            np.array_equal(each.values, values.ravel()) for each in options
+        )
 
     def _is_accounted_for(self, block: Block) -> bool:
         slot = self._placement.slots.get(block)

@@ -10,6 +10,7 @@ from zlib import crc32
 import numpy as np
 
 from .._base.values import Array
+from .._graph.node import Operation
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel
 from .._version import __version__
@@ -24,6 +25,8 @@ def _plain(value: Any) -> Any:
     """Convert a value for JSON, which has no NaN and no infinity."""
     if isinstance(value, Tensor):
         return _tensor(value)
+    if isinstance(value, Operation):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist())
     if isinstance(value, tuple | list):
@@ -31,7 +34,8 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not isfinite(value) else value
 
 
-def _tensor(tensor: Tensor) -> dict[str, Any]:
+def _tensor(held: Tensor) -> dict[str, Any]:
+    tensor = held.in_file_order
     entry = {"index": tensor.index, "name": tensor.name, "shape": tensor.shape, "zero_point": tensor.zero_point}
     entry |= {"dtype": tensor.type_name, "scale": _plain(tensor.scale) if tensor.scales.size == 1 else None}
     if tensor.scales.size > 1:
@@ -69,7 +73,6 @@ def files(part: Part, encoding: str) -> dict[str, Any]:
 
 def operator_entry(vectors: Vectors, part: Part, encoding: str) -> dict[str, Any]:
     operator, results = vectors.operator, _results(vectors)
-    operation = operator.node.op
     return {
         "index": operator.index,
         "kind": operator.kind,
@@ -79,7 +82,7 @@ def operator_entry(vectors: Vectors, part: Part, encoding: str) -> dict[str, Any
         "outputs": results[: len(operator.outputs)],
         "state": results[len(operator.outputs) :],
         "operands": _operands(vectors),
-        "attributes": {each.name: _plain(getattr(operation, each.name)) for each in fields(operation)},
+        "attributes": _plain(operator.node.op),
         "files": files(part, encoding),
     }
 

@@ -137,7 +137,8 @@ class _Tables:
     def _tensor(self, tensor: Tensor, label: str, array: str, offset: int, crc: int = 0) -> str:
         scale = tensor.scale if tensor.scales.size == 1 and isfinite(tensor.scale) else 0
         type_name = tensor.dtype.name if tensor.dtype.name in _TYPES else "other_type"
-        layout = [_constant(type_name), tensor.dtype.itemsize, len(tensor.shape), _braced(tensor.shape), tensor.size]
+        shape = tensor.in_file_order.shape
+        layout = [_constant(type_name), tensor.dtype.itemsize, len(tensor.shape), _braced(shape), tensor.size]
         meaning = [f"{scale:.8e}f", np.clip(tensor.zero_point, 1 - 2**31, 2**31 - 1), int(tensor.is_state)]
         samples = 1 if tensor.is_constant else self._samples
         return _braced([f'"{label}"', *layout, *meaning, samples, array, offset, f"{crc:#010x}u"])

@@ -75,7 +75,8 @@ class Namings:
             return None
         if label.role == "acc":
             dtype = operator._acc_dtype if operator.inputs else None
-            return _slot(operator, "acc", Tensor("", operator.output.shape, dtype) if dtype else None)
+            y = operator.output
+            return _slot(operator, "acc", Tensor("", y.shape, dtype, file_axes=y.file_axes) if dtype else None)
         if label.role == "input":
             name = "input" if len(operator.inputs) == 1 else f"input_{position}"
             return _slot(operator, name, operator.inputs[position] if position < len(operator.inputs) else None)

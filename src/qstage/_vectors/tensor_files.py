@@ -51,8 +51,9 @@ def read_npy_numbers(path: Path) -> Array:
 
 def _read_npy(path: Path, tensor: Tensor, any_shape: bool) -> Array:
     array = _map_npy(path)
-    if not any_shape and not _has_shape_of(array, tensor):
-        raise ValidationError(f"it has shape {array.shape}; it must be {tensor.shape}, or flat")
+    if not any_shape and not _has_shape_of(array, tensor.in_file_order):
+        advice = ". For channels last, export and diff take --layout nhwc" if _has_shape_of(array, tensor) else ""
+        raise ValidationError(f"it has shape {array.shape}; it must be {tensor.in_file_order.shape}, or flat{advice}")
     return check_values("it", array, tensor).astype(tensor.dtype, order="C")
 
 
@@ -123,6 +124,7 @@ def _read(
         raise ValidationError(f"the tensor is {tensor.type_name} {tensor.shape}; it must hold at least one number")
     if ending == ".npy":
         return _read_npy(path, tensor, any_shape)
+    tensor = tensor.in_file_order
     if ending in _RAW:
         return _read_raw(path, tensor, any_batch)
     array = TensorText(_read_text(path), tensor, fits, ending in _HEXADECIMAL, any_batch).values()
@@ -141,7 +143,7 @@ def read_tensor(
     any_shape: bool = False,
     c_array: str | None = None,
 ) -> Array:
-    """Read a file as an array of the tensor's type and shape.
+    """Read a file as an array of the tensor's type, and of the shape that the model's file gives it.
 
     If the tensor's batch is 1, the file may hold any number of samples, unless `samples` gives the number.
     With `any_shape`, the shape of a .npy file is ignored. With `c_array`, the file is a C header with that array.
@@ -157,6 +159,7 @@ def read_tensor(
 
     with blaming(str(path)):
         array = _read(path, tensor, fits, any_batch, any_shape, c_array)
+        tensor = tensor.in_file_order
         if not fits(array.size):
             must = f"{needed:,}, or a multiple of that for a batch" if any_batch else f"{needed:,}"
             batch = f"{samples:,} samples of " if needed > tensor.size else ""

@@ -35,8 +35,9 @@ def crc_of(values: Array) -> int:
     return zlib.crc32(values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes())
 
 
-def crcs_of(values: Array, parts: int) -> list[int]:
-    return [crc_of(part) for part in values.reshape(parts, -1)]
+def crcs_of(values: Array, parts: int, tensor: Tensor) -> list[int]:
+    """Give the CRCs that a device would print for these values of the tensor."""
+    return [crc_of(part) for part in tensor.to_file_order(values).reshape(parts, -1)]
 
 
 def evidence_of(seen: Array, expected: Array) -> int:
@@ -90,7 +91,7 @@ class Trial:
         decoded, samples = self.decoded(slot), self.placement.samples
         if decoded is None:
             if expected is not None and (lines := self.placement.crcs.get(slot)):
-                agrees = crcs_of(expected, len(lines)) == [line.crc for line in lines]
+                agrees = crcs_of(expected, len(lines), slot.tensor) == [line.crc for line in lines]
                 self.evidence[slot] = evidence_of(expected, expected) if agrees else NONE
             return expected
         if decoded.are_accumulators or slot.name == "acc":

@@ -13,9 +13,9 @@ from .._layers.conv import Conv2d
 from .._layers.linear import Linear
 from .._models.compiled import CompiledModel, recompute_all
 from .._models.history import fresh_states, streamed_states
-from .._models.operator import Operator, stage_for
+from .._models.operator import Operator, is_reordered, stage_for
 from .._operators.kernels import kernel_of, window_parameters
-from .._operators.layers import LayerOperation
+from .._operators.layers import LayerOperation, has_one_zero_point
 from .._stage.boundaries import boundaries
 from .._stage.plan import requantize
 from .._stage.stages import SATURATING_SCALE, FixedPointScale, FloatScale
@@ -85,7 +85,7 @@ def _of_layer(operator: Operator, samples: Array, lean: bool) -> Vectors:
         **_geometry(layer, x),
         **operation.exported_geometry(operator.node),
         "input_zero_point": layer.input_zero_point,
-        "weight_zero_point": weight.zero_point,
+        **({"weight_zero_point": weight.zero_point} if has_one_zero_point(weight) else {}),
         **_stage_facts(stage),
         "per_channel": weight.scales.size > 1,
     }
@@ -121,6 +121,8 @@ def _completed(vectors: Vectors, old_states: dict[Tensor, Array]) -> Vectors:
         operands.append(name)
     # A layer whose input is a constant is exported like any other operator, so it has no layer's parameters.
     kernel = kernel_of(operator.node, operator.steps) if operator.inputs or not operator.layer else None
+    if kernel and kernel.name != "table" and is_reordered(operator):  # every other kernel takes its channels last
+        kernel = None
     if kernel:
         facts = facts | {"kernel_name": kernel.name} | kernel.parameters
     if kernel and kernel.table is not None:
@@ -159,3 +161,15 @@ def each_layer_alone(model: CompiledModel, lean: bool) -> Iterator[Vectors]:
             yield _completed(_of_layer(operator, seeded(operator.inputs[0], operator.index), lean), {})
         else:
             yield Vectors(operator, {}, {"left_out": operator.refusal or "the model does not run whole"})
+
+
+def in_file_order(vectors: Vectors) -> Vectors:
+    operator = vectors.operator
+    tensors = dict(zip(vectors.operands, operator.node.inputs, strict=False))
+    tensors |= zip(result_names(operator), operator.results, strict=True)
+    if "acc" in vectors.arrays:
+        tensors["acc"] = operator.output
+    arrays = vectors.arrays.items()
+    return vectors._replace(
+        arrays={name: tensors[name].to_file_order(x) if name in tensors else x for name, x in arrays}
+    )

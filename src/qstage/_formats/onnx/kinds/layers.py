@@ -63,9 +63,10 @@ def _convolution(node: FileNode) -> Operation:
     geometry = window.stride, window.dilation, window.padding
     kernels = weights.values.reshape(outputs, inputs, -1, kernel[-1])
     if inputs == 1 and groups > 1:
-        node.operands["weights"] = replace(node.with_values(weights, kernels.transpose(1, 2, 3, 0)), channel_axis=3)
+        held = node.with_values(weights, kernels.transpose(1, 2, 3, 0))
+        node.operands["weights"] = replace(held, channel_axis=3, file_axes=(3, 0, 1, 2))
         return operation(None, (3, 1, 2, 0), False, *geometry, depth_multiplier=outputs // groups)
-    node.operands["weights"] = node.with_values(weights, kernels.transpose(0, 2, 3, 1))
+    node.operands["weights"] = replace(node.with_values(weights, kernels.transpose(0, 2, 3, 1)), file_axes=(0, 3, 1, 2))
     return operation(None, (0, 1, 2, 3), False, *geometry)
 
 
