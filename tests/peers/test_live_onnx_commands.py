@@ -14,6 +14,7 @@ from qstage._cli import main
 from qstage._formats.onnx import lower
 from qstage._runtimes.table import ORT_BY_CPU
 
+pytestmark = pytest.mark.peers
 HERE = ORT_BY_CPU[host_cpu()]
 [OTHER] = set(ORT_BY_CPU.values()) - {HERE}
 
