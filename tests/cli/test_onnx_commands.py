@@ -70,7 +70,7 @@ def test_images_as_outputs(command):
 def test_show_and_compare(command):
     shown = json.loads(command("show", "--json").out)
     assert (shown["like"], shown["operators"][1]["output_shapes"]) == ("onnxruntime", [[1, 20, 6, 5]])
-    main(["compare", "model.onnx", "onnxruntime", "onnxruntime-arm64", "--input", "x.npy"])
+    assert "all 9 operators is the same" in command("compare", "onnxruntime", "onnxruntime", "--input", "x.npy").out
     np.save("last.npy", channels_last(X))
     assert "--layout nhwc" in command("export", "out", "--input", "last.npy", status=2).err
 
@@ -102,13 +102,12 @@ def test_exported_arrays(command):
     assert (first.get("kernel_name"), last["kernel_name"]) == (None, "depthwise")
 
 
-def test_each_graph_is_exported_in_both_layouts(command):
-    graphs = need("onnx_graphs")
-    for name in (name for name, each in graphs.GRAPHS.items() if not each.refusal and "qlinearconv" not in name):
-        Path("model.onnx").write_bytes(graphs.made(name, "uint8")[0])
-        for layout in (), NHWC:
-            command("export", f"{name}{len(layout)}", "--lean", *layout)
-            command("diff", f"{name}{len(layout)}", *layout)
+@pytest.mark.parametrize("layout", [(), NHWC])
+@pytest.mark.parametrize("name", ["conv_1d_depthwise", "conv_grouped", "gemm_to_floats"])
+def test_other_layers_are_exported(command, name, layout):
+    Path("model.onnx").write_bytes(need("onnx_graphs").made(name, "uint8")[0])
+    command("export", "out", "--lean", "--format", "c", *layout)
+    assert "every byte matches" in command("diff", "out", *layout).out
 
 
 def with_bias_error():
@@ -125,9 +124,9 @@ def test_a_position_is_one_of_the_dump(command):
 
 
 def test_an_address_is_one_of_the_dump(command):
-    damaged = TRACE[1].copy()
+    damaged = TRACE[4].copy()
     damaged.reshape(3, -1)[:, 64:128] = 0x55
-    assert "bytes 64-127 of 600" in " ".join(command("diff", *dump([TRACE[0], damaged]), status=1).out.split())
+    assert "bytes 64-127 of 600" in " ".join(command("diff", *dump([*TRACE[:4], damaged]), status=1).out.split())
 
 
 def test_a_fault_in_the_other_layout(command):

@@ -9,6 +9,7 @@ import pytest
 from support import need
 
 import qstage
+from qstage._formats.onnx.kinds import KINDS as ONNX_KINDS
 
 TOP = Path(__file__).parents[2]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
@@ -30,6 +31,8 @@ def test_python_blocks(page, tmp_path):
     if any("model.tflite" in block for block in code):
         (tmp_path / "model.tflite").write_bytes(need("model_maker").small_network())
         (tmp_path / "streaming.tflite").write_bytes(need("model_maker").streaming_network())
+    if any("model.onnx" in block for block in code):
+        (tmp_path / "model.onnx").write_bytes(need("onnx_maker").small_network())
     (tmp_path / "page.py").write_text(QUIET_WORKERS + '\nprint(end="\\f")\n'.join(code), "utf-8")
     printed = subprocess.check_output([sys.executable, "page.py"], cwd=tmp_path, text=True, timeout=300)
     assert tuple(printed.split("\f")) == expected
@@ -50,6 +53,11 @@ def test_commands_and_links_exist(page):
 def test_every_public_name_is_documented():
     manual = (TOP / "docs/api.md").read_text("utf-8")
     assert [name for name in qstage.__all__ if name not in manual] == []
+
+
+def test_the_onnx_page_lists_the_kinds_that_are_computed():
+    table = (TOP / "docs/onnx.md").read_text("utf-8").split("| Group | Kinds |")[1].split("\n\n")[0]
+    assert set(re.findall(r"`(\w+)`", table)) == {name for name, kind in ONNX_KINDS.items() if not kind.refusal}
 
 
 def test_the_readme_shows_the_row_function_as_it_is():

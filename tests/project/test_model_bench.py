@@ -10,7 +10,7 @@ import model_maker as make
 import numpy as np
 import pytest
 from bench_support import PRINT_ALL, WARNINGS, Bench, wrong_operators
-from support import draw, real_model
+from support import draw, need, real_model
 
 pytestmark = pytest.mark.host
 
@@ -134,3 +134,11 @@ def test_the_crcs_are_those_of_zlib(tmp_path):
     crc = zlib.crc32(np.array(header.partition("{")[2].partition("}")[0].split(",")[:-1]).astype(np.int8).tobytes())
     assert json.loads((bench.export / "manifest.json").read_text())["operators"][7]["outputs"][0]["crc32"] == crc
     assert f"op 7 crc32 {crc:#010x}\n" in bench.run()
+
+
+@pytest.mark.parametrize(("layout", "run"), [([], [7]), (["--layout", "nhwc"], [1, 2, 3, 7])])
+def test_an_onnx_export_names_only_the_kernels_that_fit(tmp_path, layout, run):
+    bench = Bench(tmp_path, need("onnx_maker").small_network(), "onnxruntime", ["--rounding", "double", *layout])
+    operators = bench.diff(bench.run(), "--partial")["operators"]
+    assert not any(each["cause"] for each in operators)
+    assert [index for index in (1, 2, 3, 7) if operators[index]["mismatches"] == 0] == run
