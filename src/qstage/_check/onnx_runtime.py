@@ -121,7 +121,7 @@ class _Sessions:
     def _usual(self) -> dict[Options, Any]:
         sessions: dict[Options, Any] = {(): self._plain}
         for options in _CURES:
-            with suppress(Exception):  # with x64quantprecision, a model with int8 activations may fail to open
+            with suppress(Exception):  # with x64quantprecision, some models fail to open
                 sessions[options] = _session(self._model, options)
         return sessions
 
@@ -167,6 +167,8 @@ class _Sessions:
         cure = next((options for options, tally in self._tallies.items() if not tally.mismatches), None)
         if cure:
             yield f"With {_spelled(cure)} the difference is gone."
+        elif (_WIDENS_SUMS,) not in self._tallies:
+            yield f"{_FUSES_INT8} does not remove the difference, and with {_WIDENS_SUMS} the model does not open."
         else:
             yield f"Neither {_FUSES_INT8} nor {_WIDENS_SUMS} removes the difference."
 
