@@ -24,10 +24,10 @@ $(ARM32)/package/ready: $(ARM32)/root/ready $(VENV)/ready $(C_SOURCES) | arm32-t
 arm32: $(ARM32)/site/ready $(ARM32)/package/ready
 	@cd src && find qstage -name '*.py' -exec cp -u --parents -t ../$(ARM32)/package {} +
 
-ARM32_TESTS := stage/test_backends stage/test_recorded stage/test_versions stage/test_forms stage/test_stage_kernels stage/test_layouts stage/test_rounding_mode layers/test_matmul layers/test_conv layers/test_16x8 layers/test_batches stage/test_sizes models/test_operators \
+ARM32_TESTS := stage/test_backends stage/test_recorded stage/test_versions stage/test_forms stage/test_stage_kernels stage/test_layouts stage/test_rounding_mode layers/test_matmul layers/test_conv layers/test_16x8 layers/test_batches stage/test_sizes models/test_operators models/test_ort_steps \
 	stage/test_boundaries diagnose/test_identify
 # A Cortex-A7 as in a Raspberry Pi 2, and then one without NEON.
 test-arm32: arm32
 	QSTAGE_EXPECT=neon scripts/arm32-python $(ARM_PYTEST) $(ARM32_TESTS:%=tests/%.py) \
-		tests/models/test_load.py::test_a_stored_pickle_opens -k 'not portable'
+		tests/models/test_load.py::test_a_stored_pickle_opens -k 'not portable and $(TWO_RUNTIMES)'
 	QSTAGE_EXPECT=portable QEMU_CPU=cortex-a7,neon=off scripts/arm32-python $(ARM_PYTEST) tests/stage/test_backends.py tests/stage/test_recorded.py

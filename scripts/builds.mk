@@ -3,7 +3,8 @@
 .PHONY: warnings compilers compilers-clang compilers-clang-arm compilers-n1 sanitize sanitize-native sanitize-arm dist test-dist test-oldest
 
 KERNEL_TESTS := tests/stage/test_recorded.py tests/stage/test_forms.py tests/stage/test_wide.py tests/stage/test_stage_kernels.py tests/stage/test_layouts.py tests/layers/test_matmul.py tests/layers/test_conv.py \
-	tests/layers/test_fused_matrix.py tests/layers/test_fused_depthwise.py tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py
+	tests/layers/test_fused_matrix.py tests/layers/test_fused_depthwise.py tests/layers/test_16x8.py tests/layers/test_batches.py tests/models/test_operators.py tests/models/test_model_safety.py tests/models/test_ort_steps.py
+EMULATED_KERNEL_TESTS = not portable and not odd_shapes and not threads and $(TWO_RUNTIMES)
 CLANG ?= clang-19
 
 # $(call test_build,FOLDER,TESTS) and $(call test_arm_build,FOLDER,TESTS) test the build in that folder.
@@ -25,7 +26,7 @@ compilers-clang: $(call extras,test)
 compilers-clang-arm: arm
 	@scripts/need $(CLANG):$(CLANG)
 	CC='$(CLANG) --target=$(CROSS)' CFLAGS=-O3 scripts/build-wheel --arm $(ARM)/clang
-	$(call test_arm_build,$(ARM)/clang,$(KERNEL_TESTS) -k 'not portable and not odd_shapes and not threads')
+	$(call test_arm_build,$(ARM)/clang,$(KERNEL_TESTS) -k '$(EMULATED_KERNEL_TESTS)')
 
 compilers-n1: arm
 	CFLAGS='-mcpu=neoverse-n1' scripts/build-wheel --arm $(ARM)/n1
@@ -42,10 +43,11 @@ sanitize-native: $(call extras,test)
 	CC=gcc STRICT= CFLAGS='$(SANITIZE)' scripts/build-wheel build/sanitized
 	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) $(call test_build,build/sanitized,--capture=sys $(KERNEL_TESTS))
 
+# A sanitized build has one loop for all forms, so the slow test of each form adds little under qemu.
 sanitize-arm: arm
 	STRICT= CFLAGS='$(SANITIZE)' scripts/build-wheel --arm $(ARM)/sanitized
 	export QEMU_SET_ENV=LD_PRELOAD=$$($(CROSS)-gcc -print-file-name=libasan.so):$$($(CROSS)-gcc -print-file-name=libubsan.so) && \
-		$(call test_arm_build,$(ARM)/sanitized,--capture=sys $(KERNEL_TESTS) -k 'not portable and not odd_shapes and not threads')
+		$(call test_arm_build,$(ARM)/sanitized,--capture=sys $(KERNEL_TESTS) -k '$(EMULATED_KERNEL_TESTS) and not test_every_form')
 
 # The wheels are built from the sdist, and auditwheel gives each the oldest tag that its symbols allow.
 dist: $(call extras,dist) $(ARM)/root/ready | arm-tools

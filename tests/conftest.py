@@ -25,3 +25,9 @@ def backend(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20171201)
+
+
+@pytest.fixture
+def without_estimates(monkeypatch):
+    """Skip the search for unlisted faults, which takes seconds to give up on each layer of garbage."""
+    monkeypatch.setattr("qstage._diagnose.estimates.search.METHODS", ())

@@ -151,7 +151,7 @@ def test_the_rate_of_finding(draw_layer):
     assert verdicts["named"] >= 0.9 * verdicts.total()
 
 
-each_count = pytest.mark.parametrize("count", [10, pytest.param(300, marks=pytest.mark.slow)])
+each_count = pytest.mark.parametrize("count", [len(DAMAGES), pytest.param(300, marks=pytest.mark.slow)])
 
 
 @each_source
@@ -204,6 +204,7 @@ def test_an_omitted_activation_in_a_real_model(rng):
 
 
 @pytest.mark.parametrize("fault", [("truncation", "one shift"), ("bias", "omitted")])
+@pytest.mark.usefixtures("without_estimates")
 def test_one_fault_in_every_layer(rng, fault):
     """In a device that runs the whole model, and in a bench that feeds each layer the right input."""
     layers = [0, 1, 2, 6]
@@ -257,6 +258,7 @@ def test_another_rule_is_found_from_the_last_layer_alone(rng):
     assert causes_in(model, x, {2: outputs[2]}) == {2: "rounding"}
 
 
+@pytest.mark.usefixtures("without_estimates")
 def test_a_cause_must_give_every_byte_of_a_large_layer(rng):
     """Guesses are screened on a few rows. The second fault is in one pixel, which those rows miss."""
     op = maker.random_layer(rng, "CONV_2D", maker.random_tensor(rng, (1, 64, 64, 4)), 16, kernel=(1, 1))

@@ -12,7 +12,7 @@ from dump_support import BROKEN, OTHER_X, RIGHT, Differ, X, decimal, log_of, row
 
 from qstage._vectors import blocks, log_lines
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.usefixtures("without_estimates")]
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from model_maker import build, random_layer, random_tensor, small_network
 
 import qstage
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.usefixtures("without_estimates")]
 TENSORS = [operator.output for operator in MODEL.operators]
 KINDS = [operator.kind for operator in MODEL.operators]
 

@@ -2,6 +2,7 @@
 
 import pytest
 from model_cases import NAMES, cases_of, digest, models_of, outputs_of, recorded_digests, recorded_models
+from model_maker import LAYERS
 from support import same
 
 import qstage
@@ -9,20 +10,34 @@ from qstage._operators.registry import specification_step
 from qstage._program.program import Program
 
 
-def digests(like, backend=None):
+def digests(like, backend=None, cases=None):
     return {
         case: digest(
             y
             for content, frames in recorded_models(case)
             for y in outputs_of(qstage.Model(content, like=like, backend=backend), frames)
         )
-        for case in cases_of(like)
+        for case in cases or cases_of(like)
     }
 
 
+# These back ends differ from a plainer one only in their layers.
+LAYER_BACKENDS = [name for name in qstage.backends() if name.endswith(("vnni", "dotprod", "i8mm"))]
+
+
+@pytest.mark.parametrize("backend", [name for name in qstage.backends() if name not in LAYER_BACKENDS])
 @pytest.mark.parametrize("like", [name for name in NAMES if "@" not in name])
 def test_recorded_outputs(like, backend):
     assert digests(like, backend) == recorded_digests(like)
+
+
+@pytest.mark.parametrize("backend", LAYER_BACKENDS or qstage.backends()[:1])
+@pytest.mark.parametrize("like", ["litert-ref", "litert-a53"])
+def test_recorded_layers(like, backend):
+    kinds = *LAYERS, "TRANSPOSE_CONV", "BATCH_MATMUL", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    cases = [case for case in cases_of(like) if case.startswith(kinds)]
+    recorded = recorded_digests(like)
+    assert digests(like, backend, cases) == {case: recorded[case] for case in cases}
 
 
 @pytest.mark.host
