@@ -86,7 +86,7 @@ struct qs_backend {
 
 qs_choose_kernel qs_portable_kernel, qs_neon_kernel, qs_avx2_kernel, qs_avx512_kernel;
 qs_multiply qs_portable_matrix, qs_neon_matrix, qs_dotprod_matrix, qs_i8mm_matrix, qs_avx2_matrix;
-qs_multiply qs_neon_fused, qs_dotprod_fused, qs_i8mm_fused, qs_avx2_fused, qs_vnni_fused;
+qs_multiply qs_neon_fused, qs_dotprod_fused, qs_i8mm_fused, qs_avx2_fused, qs_avx512_fused, qs_vnni_fused;
 qs_multiply qs_avx512_matrix, qs_vnni_matrix;
 qs_multiply qs_portable_depthwise, qs_neon_depthwise, qs_avx2_depthwise, qs_avx512_depthwise, qs_vnni_depthwise;
 extern const qs_row_loops qs_baseline_loops, qs_armv7_loops, qs_avx2_loops, qs_avx512_loops;

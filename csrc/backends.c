@@ -8,11 +8,10 @@ static bool always(void) { return true; }
 // These also ask whether the operating system saves the registers.
 static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 static bool has_avx512(void) {
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vl");
 }
-static bool has_vnni(void) {
-    return has_avx512() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
-}
+static bool has_vnni(void) { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
 #elif defined(QS_AARCH64) && defined(__APPLE__)
 #include <sys/sysctl.h>
 static bool has(const char *name) {
@@ -42,8 +41,8 @@ static const qs_backend backends[] = {
      qs_vnni_matrix, qs_vnni_depthwise, LOOPS(avx512, avx512),
      .fused_matrix = qs_vnni_fused, .fused_depthwise = &qs_vnni_fused_depthwise},
 
-    {"avx512", "avx512f avx512bw", has_avx512, qs_avx512_kernel, {.input = QS_WORDS, .depth = 2},
-     qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512, avx512)},
+    {"avx512", "avx512f avx512bw avx512vl", has_avx512, qs_avx512_kernel, {.input = QS_WORDS, .depth = 2},
+     qs_avx512_matrix, qs_avx512_depthwise, LOOPS(avx512, avx512), .fused_matrix = qs_avx512_fused},
 
     {"avx2", "avx2 fma", has_avx2, qs_avx2_kernel, {.input = QS_WORDS, .depth = 2},
      qs_avx2_matrix, qs_avx2_depthwise, LOOPS(avx2, avx2),

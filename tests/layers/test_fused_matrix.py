@@ -7,7 +7,7 @@ from support import Fence, draw, same, stage_at
 import qstage
 from qstage._native import lib
 
-FUSING = "neon-i8mm", "neon-dotprod", "neon", "avx2", "avx512-vnni"
+FUSING = "neon-i8mm", "neon-dotprod", "neon", "avx2", "avx512", "avx512-vnni"
 RULES = "double", "double_up", "single", "f32"
 INPUT_FENCE, OUTPUT_FENCE = Fence(2**16), Fence(2**16)
 

@@ -7,7 +7,7 @@ from support import IS_32_BIT
 
 import qstage
 
-AVX512 = {"avx2", "fma", "avx512f", "avx512bw"}
+AVX512 = {"avx2", "fma", "avx512f", "avx512bw", "avx512vl"}
 X86 = {"avx512-vnni": AVX512 | {"avx512_vnni"}, "avx512": AVX512, "avx2": {"avx2", "fma"}, "portable": set()}
 ARM = {"neon-i8mm": {"i8mm"}, "neon-dotprod": {"asimddp"}, "neon": set(), "portable": set()}
 ARMV7 = {"neon": {"neon"}, "portable": set()}
