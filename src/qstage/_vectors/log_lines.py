@@ -28,7 +28,10 @@ _END_OF_PREFIX = (
     r"|[\])](?=[ \t]+[-+\w*])"  # a closing bracket that a value follows
     r"|^\[ *[\d.]+\](?= +[\[{])"  # a time in brackets, before a list
 )
-_LINE = re.compile(rf"(?im)^(.*(?:{_END_OF_PREFIX})|)(.*)\n")
+_PREFIX = re.compile(rf"(?im)^(.*(?:{_END_OF_PREFIX})|).*\n")
+# In a reversed line, the plain numbers at its end, except the first two. They cannot change where its prefix ends.
+_REVERSED_VALUE = r"(?:,?(?:\d+-?|[0-9a-f]{2}(?:x0)?) +)"
+_LATER_VALUES = re.compile(rf"(?m)^ *{_REVERSED_VALUE}{{1,4096}}(?={_REVERSED_VALUE}{{2}})")
 _SEPARATORS = str.maketrans(dict.fromkeys(',;[]{}()"\0\t\v\f\N{NO-BREAK SPACE}', " "))
 _NOT_SHAPE = re.compile(r"(?i)\b(?:0x[0-9a-f]+|[0-9a-f]{2,16})\b|@\w*|\d+|[ \t+.]+")
 _CHUNK = re.compile(r"(?s).{1,262144}[^\n]*\n?")  # whole lines, so that few of them are alive at once
@@ -138,7 +141,7 @@ def _with_repeats(line: str, allowance: Allowance) -> str:
 
 def _plain(text: str, allowance: Allowance) -> str:
     text = _COLOUR.sub("", text)
-    if _MAY_HAVE_CHARACTERS.search(text):
+    if any(gap in text for gap in ("  ", "|", " >")) and _MAY_HAVE_CHARACTERS.search(text):
         text = "\n".join(map(_without_characters, text.split("\n")))
     if _LONG_JOINED_BYTES.search(text):
         text = _JOINED_BYTES.sub(lambda run: re.sub("[:-]", " ", run[0]), text)
@@ -153,13 +156,16 @@ def _plain(text: str, allowance: Allowance) -> str:
 
 
 def _split(text: str, first: int) -> Iterator[Lines]:
-    prefixes, ends = zip(*_LINE.findall(text if text.endswith("\n") else text + "\n"), strict=True)
+    text = text.removesuffix("\n")
+    shortened = _LATER_VALUES.sub("", text[::-1])[::-1]  # _PREFIX is slow on each number that it must pass
+    prefixes = _PREFIX.findall(shortened + "\n")
+    ends = (line[len(prefix) :] for line, prefix in zip(text.split("\n"), prefixes, strict=True))
     values = list(map(str.strip, "\n".join(ends).translate(_SEPARATORS).split("\n")))
     shapes = _NOT_SHAPE.sub("", "\n".join(prefixes)).split("\n")
     begin = 0
     for shape, group in groupby(shape if line else None for shape, line in zip(shapes, values, strict=True)):
         end = begin + len(list(group))
-        yield Lines(first + begin, shape, list(prefixes[begin:end]), values[begin:end])
+        yield Lines(first + begin, shape, prefixes[begin:end], values[begin:end])
         begin = end
 
 
