@@ -70,7 +70,8 @@ def test_a_convolution_is_fused_where_the_back_end_can(dtype, groups, backend):
     [operator] = qstage.Model(m.content(y), backend=backend)._compiled.operators
     [step] = operator.steps
     fused = lib.QS_FUSED_MATRIX if groups == 1 else lib.QS_FUSED_DEPTHWISE
-    assert (step.parameters.path == fused) == (backend not in ("portable", "avx512"))
+    unfused = ["portable"] if groups == 1 else ["portable", "avx512"]
+    assert (step.parameters.path == fused) == (backend not in unfused)
     assert operator.layer.weight.shape == (16, 3, 3, 16 // groups)
 
 
