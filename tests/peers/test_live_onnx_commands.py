@@ -36,12 +36,14 @@ def test_every_tensor_matches_and_the_default_session_is_explained(check, dtype)
     report = check(small_network(dtype))
     assert "in 9 operators differ" in report
     assert "fuses the checked operators as qstage does" in report
+    is_same = "no options gives the same outputs" in report
+    why = "With session.qdqisint8allowed=1 the difference is gone" if dtype == "int8" else "uint8 x int8 saturate"
     if HERE == "onnxruntime-arm64":
-        assert "no options gives the same outputs" in report
-    elif dtype == "int8":
-        assert "With session.qdqisint8allowed=1 the difference is gone" in report
-    else:  # that depends on VNNI
-        assert "no options gives the same outputs" in report or "uint8 x int8 saturate" in report
+        assert is_same
+    elif "vnni" in Path("/proc/cpuinfo").read_text("ascii"):  # a layer in float may give the same bytes by luck
+        assert is_same or why in report
+    else:
+        assert why in report
 
 
 def test_a_real_model_with_moves_before_its_first_layer(check):
