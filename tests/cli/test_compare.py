@@ -70,6 +70,7 @@ def test_equal_runtimes_pass(capsys):
     assert "Every byte of all 8 operators is the same" in capsys.readouterr().out
 
 
+@pytest.mark.host
 def test_the_text_and_the_plot(capsys):
     need("matplotlib")
     assert main(["compare", "model.tflite", *NAMES, "--runs", "8", "--plot", "drift.png"]) == 1

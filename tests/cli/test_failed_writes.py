@@ -57,6 +57,7 @@ def test_an_export_whose_last_byte_does_not_fit_leaves_nothing(encoding, capsys)
     assert sorted(os.listdir()) == ["model.tflite", "whole", "x.npy"]
 
 
+@pytest.mark.host
 def test_a_plot_keeps_the_old_picture(capsys):
     need("matplotlib.figure")
     main(["export", "model.tflite", "dump", "--rounding", "floor_up"])

@@ -84,6 +84,7 @@ def test_a_device_that_loses_one_variable_is_wrong_where_it_reads_it(capsys):
 
 
 @pytest.mark.parametrize("given", [[], ["--input", "one.npy"]])
+@pytest.mark.host
 def test_check_covers_many_frames(given, capsys):
     need("ai_edge_litert")
     np.save("one.npy", FRAMES[:1])
@@ -93,6 +94,7 @@ def test_check_covers_many_frames(given, capsys):
     assert int(printed.partition(" input(s)")[0].split()[-1]) >= 32
 
 
+@pytest.mark.host
 def test_every_command_takes_until(capsys):
     need("ai_edge_litert")
     ops = small_network_ops()

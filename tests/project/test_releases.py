@@ -1,10 +1,11 @@
 """Programs written for a release keep working. Each file in tests/data/releases came from one. Never rewrite them."""
 
 import json
+from enum import EnumMeta
 
 import pytest
 from support import DATA
-from surface import describe
+from surface import describe, public_objects
 
 import qstage
 
@@ -33,8 +34,9 @@ def accepts_every_call(new, old):
 def test_all_that_a_release_offered_is_still_there(release):
     old, new = json.loads((DATA / "releases" / f"{release}.json").read_text("utf-8")), describe()
     assert set(old["names"]) - set(new["names"]) == set()
+    enums = {name for name, value in public_objects() if isinstance(value, EnumMeta)}  # their signature is Python's
     for name, parameters in old["names"].items():
-        if parameters is not None:
+        if parameters is not None and name not in enums:
             assert new["names"][name] is not None, name
             assert accepts_every_call(new["names"][name], parameters), name
     assert [name for name in new["runtimes"] if name in old["runtimes"]] == old["runtimes"]
