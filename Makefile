@@ -109,7 +109,7 @@ ARM_MODEL_TESTS := $(addprefix tests/models/,test_operators.py test_load.py test
 	tests/models/test_suite.py::test_the_same_arguments_give_the_same_bytes
 LAYER_TESTS := tests/stage/test_backends.py $(addprefix tests/layers/,test_matmul.py test_fused_matrix.py test_conv.py test_16x8.py test_batches.py) \
 	tests/layers/test_fused_depthwise.py tests/models/test_operators.py
-# Each runtime's recorded outputs take half a minute under qemu. test-arm-layers has them all, and other jobs have these two.
+# Each runtime's recorded outputs take half a minute under qemu. test-native and test-arm-layers have them all. Others have these two.
 TWO_RUNTIMES := (not test_recorded_outputs or litert-ref or litert-arm64)
 ARM_PYTEST := -m pytest -q -m 'not slow and not peers and not host'
 

@@ -21,7 +21,7 @@ compilers: compilers-clang-arm compilers-clang compilers-n1
 compilers-clang: $(call extras,test)
 	@scripts/need $(CLANG):$(CLANG)
 	CC=$(CLANG) CFLAGS=-O3 scripts/build-wheel build/clang
-	$(call test_build,build/clang,$(KERNEL_TESTS))
+	$(call test_build,build/clang,$(KERNEL_TESTS) -k '$(TWO_RUNTIMES)')
 
 compilers-clang-arm: arm
 	@scripts/need $(CLANG):$(CLANG)
@@ -41,7 +41,7 @@ sanitize: sanitize-native sanitize-arm
 # With --capture=sys, a report reaches the terminal before the process dies.
 sanitize-native: $(call extras,test)
 	CC=gcc STRICT= CFLAGS='$(SANITIZE)' scripts/build-wheel build/sanitized
-	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) $(call test_build,build/sanitized,--capture=sys $(KERNEL_TESTS))
+	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) $(call test_build,build/sanitized,--capture=sys $(KERNEL_TESTS) -k '$(TWO_RUNTIMES)')
 
 # A sanitized build has one loop for all forms, so the slow test of each form adds little under qemu.
 sanitize-arm: arm
