@@ -19,7 +19,7 @@ from .host import differing_on_this_cpu
 from .onnx_runtime import Wanted
 
 _FEWEST_FRAMES = 32
-_NO_SUCH_OUTPUT = "the runtime has no tensor for its output, so it is checked only together with what reads that"
+_NO_SUCH_OUTPUT = "the runtime has no tensor for its output, so it is checked only through the next operator"
 
 
 def fewest_runs(model: CompiledModel) -> int:

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         f"{manifest['samples']} sample(s), input: {manifest['input']}"
     )
     if args.format == "c" and any(map(is_reordered, model.operators)):
-        print("Note: model.h names no kernel for NCHW images. For those kernels, pass --layout nhwc.", file=sys.stderr)
+        print("Note: model.h has no kernels for NCHW images. To get them, pass --layout nhwc.", file=sys.stderr)
     if model.refusal:
         print(inert(model.refusal))
     else:

@@ -13,7 +13,7 @@ from .._base.float_state import round_to_nearest
 from .._base.values import Array
 from .._layers.conv import Conv2d
 from .._vectors.arrangements import rearranged
-from .._vectors.trial import crcs_of
+from .._vectors.crc import crcs_of
 from .case import Case, whole_models
 from .evidence import Evidence, ScaleStage
 from .guesses import omissions, short_multipliers, truncations

@@ -11,7 +11,7 @@ from .._models.compiled import CompiledModel, recompute_all
 from .._models.history import fresh_states, streamed_states
 from .._models.operator import Operator
 from .._vectors.arrangements import OFFSET
-from .._vectors.trial import crcs_of
+from .._vectors.crc import crcs_of
 from .case import Case, Log, Source
 from .checksums import output_with
 from .operator_faults import Faults

@@ -21,7 +21,7 @@ from .worked import worked_element
 
 # A displaced window can look like a displaced buffer with foreign bytes at its end. The window explains those too.
 _BEFORE_MEMORY = "geometry", "weights", "parameters"
-_COUNTS_CHANNELS_LAST = "Any address or position of a weight in this cause counts with the channels last."
+_COUNTS_CHANNELS_LAST = "In this cause, addresses and positions of weights refer to the order with the channels last."
 _ALL_SATURATE = "Every output is at a bound of the clamp. Any fault that makes the values far too large can do that."
 
 

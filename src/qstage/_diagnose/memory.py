@@ -58,12 +58,13 @@ def memory_faults(
 
 def memory_notes(expected: Array, seen: Array, samples: int | None = None) -> list[str]:
     """Say what the wrong addresses have in common. This is a place, and not a cause."""
-    notes = address_notes(Buffers(expected, seen, samples))
-    if expected.dtype.kind == "f":
+    buffers = Buffers(expected, seen, samples)
+    notes = address_notes(buffers)
+    if expected.dtype.kind == "f" or short_run(buffers):
         return notes
     # Another rounding rule scatters errors of 1, which would hide the place of a second fault.
-    off_by_one = abs(seen.reshape(expected.shape).astype(np.int64) - expected) == 1
-    larger = Buffers(expected, np.where(off_by_one, expected, seen.reshape(expected.shape)), samples)
-    if not short_run(Buffers(expected, seen, samples)) and (run := short_run(larger)):
+    seen = seen.reshape(expected.shape)
+    off_by_one = abs(seen.astype(np.int64) - expected) == 1
+    if run := short_run(Buffers(expected, np.where(off_by_one, expected, seen), samples)):
         notes.append(f"Every error above 1 is in {run}. The errors of 1 elsewhere may come from another rounding rule.")
     return notes

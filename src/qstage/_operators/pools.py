@@ -21,6 +21,7 @@ from .default_elementwise import builtin_as_reference
 from .delegated_moves import delegates
 from .fixed_point import check_int16_sum
 from .kernels import Kernel, describes, window_parameters
+from .layers import image_shape
 from .ort_reals import check_fits_int32, real_values
 from .registry import arithmetic
 
@@ -34,7 +35,7 @@ class Pool(Activated):
 
     def image_shape(self, x: Tensor) -> Shape:
         x.check_rank(3 if self.is_1d else 4)
-        return (x.shape[0], 1, *x.shape[1:]) if self.is_1d else x.shape
+        return image_shape(x)
 
     def extents(self, x: Tensor) -> tuple[Extent, Extent]:
         _, rows, columns, _ = self.image_shape(x)

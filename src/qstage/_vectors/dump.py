@@ -16,6 +16,7 @@ from .._models.inputs import check_inputs
 from .._models.operator import Operator
 from .arrangements import Arrangement, arrangements
 from .blocks import Block
+from .crc import crcs_of
 from .decodings import Decoding
 from .dump_files import DumpFiles, TensorFile
 from .layout import EACH_LAYER_SEEDED, FORMAT, MANIFEST
@@ -24,7 +25,6 @@ from .matching import Matcher, place_of
 from .namings import Slot
 from .strays import Stray, visible_files
 from .tensor_files import ENDINGS
-from .trial import crcs_of
 
 _MOST_REASONS = 5
 

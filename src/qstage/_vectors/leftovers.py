@@ -9,13 +9,13 @@ import numpy as np
 
 from .._base.values import Array
 from .blocks import FEW, NO_VALUES, Block
+from .crc import crcs_of
 from .layout import HEADER, LAYER_PARAMETERS, OTHER_PARAMETERS
 from .matching import Matcher, place_of
 from .namings import LEFT_OUT, Slot
 from .placement import Placement
 from .strays import OutputCounts, Stray, could_hold
 from .tensor_files import c_array_names
-from .trial import crcs_of
 
 _EXPORTED = re.compile(  # the arrays of a header
     rf"model_input(?:_\d+)?|op\d+_(?:input|acc|(?:output|state)(?:_\d+)?|{LAYER_PARAMETERS}|{OTHER_PARAMETERS})"

@@ -5,15 +5,14 @@ from hashlib import sha256
 from itertools import zip_longest
 from math import isfinite
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
-from .._base.values import Array
 from .._graph.node import Operation
 from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel
 from .._version import __version__
+from .crc import crc_of
 from .formats import Part
 from .layout import FORMAT, HEADER, result_names
 from .vectors import Vectors
@@ -42,10 +41,6 @@ def _tensor(held: Tensor) -> dict[str, Any]:
         entry |= {"scales": _plain(tensor.scales), "zero_points": _plain(tensor.zero_points)}
         entry["channel_axis"] = tensor.channel_axis
     return entry
-
-
-def crc_of(array: Array) -> int:
-    return crc32(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
 
 
 def _operands(vectors: Vectors) -> list[dict[str, Any]]:

@@ -16,10 +16,11 @@ from .._graph.tensor import Tensor
 from .._models.compiled import CompiledModel
 from .block_borders import Borders
 from .blocks import FEW, Block
+from .crc import crc_of
 from .dump_files import TensorFile
 from .namings import LEFT_OUT, Naming, Namings, Slot
 from .placement import Decoder, Placement
-from .trial import EXACT, Judge, Trial, crc_of
+from .trial import EXACT, Judge, Trial
 
 _IN_ORDER = "with its blocks in the order of the operators"
 _SETTLE = 'To settle it, label each block as in "op 3 output:", or name each file as in 3.bin, with the index from 0'

@@ -3,7 +3,6 @@
 Each operator is computed from the device's own input to it. So a wrong one does not spoil the evidence of the rest.
 """
 
-import zlib
 from collections.abc import Iterator, Mapping
 from itertools import islice, product
 from math import prod
@@ -18,6 +17,7 @@ from .._models.history import fresh_states
 from .._models.operator import Operator
 from .arrangements import Arrangement, arrangements
 from .blocks import Block
+from .crc import crcs_of
 from .decodings import Decoding
 from .namings import Namings, Slot
 from .placement import Placement
@@ -29,15 +29,6 @@ _MOST_TRIALS = 64
 # The names of a block's decodings, and what tells one tool from another. Blocks with the same question get one answer,
 # so that a fault in one of them, such as swapped bytes, cannot pass as another way to print it.
 Question = tuple[tuple[str, ...], str]
-
-
-def crc_of(values: Array) -> int:
-    return zlib.crc32(values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes())
-
-
-def crcs_of(values: Array, parts: int, tensor: Tensor) -> list[int]:
-    """Give the CRCs that a device would print for these values of the tensor."""
-    return [crc_of(part) for part in tensor.to_file_order(values).reshape(parts, -1)]
 
 
 def evidence_of(seen: Array, expected: Array) -> int:

@@ -12,7 +12,7 @@ from planted_layer import fault
 
 @fault("padding", "geometry")
 def bottom_padding_is_never_added(layer):
-    """Only the leading padding reaches the kernel, so the last windows read past the buffer (after ESP-NN issue 31)."""
+    """Only the leading padding reaches the kernel, so the last windows read past the buffer."""
     if not layer.has_taps:
         return None
     beyond = np.random.default_rng(0).integers(-128, 128, layer.x.shape)
